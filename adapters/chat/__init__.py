@@ -1,0 +1,1 @@
+"""The chat completions dialect, which DeepSeek, OpenAI and many others speak."""

@@ -1,0 +1,30 @@
+"""The base of the adapters that speak chat completions."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from adapters.chat.decode import ChatDecoder
+from adapters.chat.endpoints import fetch_models
+from adapters.chat.request import build_body
+from adapters.chat.rules import ChatRules
+from adapters.contract.adapter import ModelInfo
+from adapters.contract.options import CallOptions
+from adapters.wire.adapter import HttpAdapter, WireRequest
+from adapters.wire.decoder import StreamDecoder
+
+
+class ChatAdapter(HttpAdapter):
+    done_required: ClassVar[bool] = False
+    """Whether only `[DONE]` completes an answer, or also a finish reason and a clean end."""
+
+    @abstractmethod
+    def chat_rules(self, options: CallOptions) -> ChatRules: ...
+
+    def build_request(self, options: CallOptions) -> WireRequest:
+        return WireRequest("/chat/completions", build_body(options, self.chat_rules(options)))
+
+    def make_decoder(self, options: CallOptions) -> StreamDecoder:
+        return ChatDecoder(done_required=self.done_required)
+
+    async def fetch_models(self) -> list[ModelInfo]:
+        return await fetch_models(self)

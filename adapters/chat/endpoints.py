@@ -1,0 +1,59 @@
+"""`/models` and `/embeddings`, in OpenAI's form."""
+
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+
+from adapters.chat.decode import read_usage
+from adapters.chat.wire import WireUsage
+from adapters.contract.adapter import ModelInfo
+from adapters.contract.options import Embeddings, EmbedOptions
+from adapters.translate.policy import without_none
+from adapters.wire.adapter import HttpAdapter, WireRequest
+
+
+class _Model(Struct):
+    id: str
+    context_length: int | None = None
+    context_window: int | None = None
+    max_model_len: int | None = None
+
+
+class _ModelPage(Struct):
+    data: list[_Model] | None
+
+
+class _Vector(Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _Vectors(Struct):
+    data: list[_Vector]
+    usage: WireUsage | None = None
+
+
+# Together answers with a bare list.
+_MODELS: Final = msgspec.json.Decoder(_ModelPage | list[_Model])
+_VECTORS: Final = msgspec.json.Decoder(_Vectors)
+
+
+async def fetch_models(adapter: HttpAdapter) -> list[ModelInfo]:
+    page = await adapter.fetch_json(WireRequest("/models"), _MODELS)
+    return [
+        ModelInfo(
+            id=model.id,
+            context_window=model.context_length or model.context_window or model.max_model_len,
+        )
+        for model in (page if isinstance(page, list) else page.data or [])
+    ]
+
+
+async def fetch_embeddings(adapter: HttpAdapter, options: EmbedOptions) -> Embeddings:
+    fields = {"model": options.model, "input": options.inputs, "dimensions": options.dimensions}
+    body = options.extra | options.hints | without_none(fields)
+    answer = await adapter.fetch_json(WireRequest("/embeddings", body), _VECTORS)
+    vectors = [item.embedding for item in sorted(answer.data, key=lambda item: item.index)]
+    reported = answer.usage if answer.usage and answer.usage.prompt_tokens else None
+    return Embeddings(vectors, read_usage(reported) if reported else None)

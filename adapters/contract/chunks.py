@@ -1,0 +1,133 @@
+"""The one vocabulary that every provider's stream is turned into.
+
+A block opens with `BlockStart`, grows by deltas and closes with `BlockEnd`. Several can be open
+at once. Exactly one `Finish` ends the stream, and only it says whether a tool call is complete.
+"""
+
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+from adapters.contract.failures import Failure, FailureCode
+from adapters.contract.messages import AnswerBlock, Logprob, ReplayState, Value
+
+BlockType: TypeAlias = Literal["text", "reasoning", "tool-call", "provider"]
+
+
+class Usage(Value, frozen=True):
+    """The three input counts are disjoint. Reasoning is part of the output."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    long_cache_write_tokens: int | None = None
+    """The part of the cache writes that is kept for an hour, which costs more."""
+
+    @classmethod
+    def from_totals(
+        cls,
+        prompt: int,
+        output: int,
+        *,
+        cache_read: int | None = None,
+        cache_write: int | None = None,
+        reasoning: int | None = None,
+    ) -> "Usage":
+        """For providers whose prompt count includes the cache's."""
+        uncached = max(prompt - (cache_read or 0) - (cache_write or 0), 0)
+        return cls(uncached, output, cache_read, cache_write, reasoning)
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
+
+    @property
+    def total_tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            _add(self.cache_read_tokens, other.cache_read_tokens),
+            _add(self.cache_write_tokens, other.cache_write_tokens),
+            _add(self.reasoning_tokens, other.reasoning_tokens),
+            _add(self.long_cache_write_tokens, other.long_cache_write_tokens),
+        )
+
+
+def _add(left: int | None, right: int | None) -> int | None:
+    return right if left is None else left + (right or 0)
+
+
+class FinishKind(StrEnum):
+    STOP = "stop"
+    TOOL_CALLS = "tool-calls"
+    MAX_TOKENS = "max-tokens"
+    CONTENT_FILTER = "content-filter"
+    ERROR = "error"
+    ABORTED = "aborted"
+
+    @property
+    def cuts_the_answer(self) -> bool:
+        return self in (FinishKind.MAX_TOKENS, FinishKind.ERROR, FinishKind.ABORTED)
+
+
+class FinishReason(Value, frozen=True):
+    kind: FinishKind
+    failure: Failure | None = None
+    stop_sequence: str | None = None
+    paused: bool = False
+    """The provider paused its own tools, and goes on if it is sent the answer back."""
+
+
+class BlockStart(Value, frozen=True, tag="block-start"):
+    index: int
+    block_type: BlockType
+    refusal: bool = False
+
+
+class TextDelta(Value, frozen=True, tag="text-delta"):
+    index: int
+    text: str
+    logprobs: tuple[Logprob, ...] = ()
+
+
+class ReasoningDelta(Value, frozen=True, tag="reasoning-delta"):
+    index: int
+    text: str
+
+
+class ToolCallDelta(Value, frozen=True, tag="tool-call-delta"):
+    index: int
+    id: str
+    arguments_delta: str
+    name: str | None = None
+    """On a call's first delta only."""
+
+
+class BlockEnd(Value, frozen=True, tag="block-end"):
+    index: int
+    block: AnswerBlock
+    replay_state: ReplayState | None = None
+
+
+class UsageChunk(Value, frozen=True, tag="usage"):
+    """Running totals: a later one replaces an earlier one."""
+
+    usage: Usage
+
+
+class Finish(Value, frozen=True, tag="finish"):
+    reason: FinishReason
+    replay_state: ReplayState | None = None
+
+    @classmethod
+    def failed(cls, failure: Failure) -> "Finish":
+        kind = FinishKind.ABORTED if failure.code is FailureCode.ABORTED else FinishKind.ERROR
+        return cls(FinishReason(kind, failure))
+
+
+Delta: TypeAlias = TextDelta | ReasoningDelta | ToolCallDelta
+StreamChunk: TypeAlias = BlockStart | Delta | BlockEnd | UsageChunk | Finish

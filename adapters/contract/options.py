@@ -1,0 +1,129 @@
+"""Everything that a caller can ask of a model."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from adapters.contract.chunks import Usage
+from adapters.contract.failures import FailureCode, LlmError
+from adapters.contract.messages import Dialect, JsonObject, Message
+
+Effort: TypeAlias = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str | None = None
+    parameters: JsonObject | None = None
+    strict: bool | None = None
+    cache_control: JsonObject | None = None
+
+
+class ProviderTool(Struct, frozen=True):
+    """A tool that only one dialect has, such as web search, as that dialect declares it."""
+
+    dialect: Dialect
+    name: str
+    spec: JsonObject
+
+
+class ToolChoice(Struct, frozen=True):
+    mode: Literal["auto", "none", "required"]
+    name: str | None = None
+    """With `required`: the one tool, or provider tool, that must be called."""
+
+
+class ResponseFormat(Struct, frozen=True):
+    """The answer must be JSON: any object, or one that fits `schema`."""
+
+    schema: JsonObject | None = None
+    name: str = "response"
+    description: str | None = None
+    strict: bool | None = None
+
+
+class NativeFields(Struct, frozen=True):
+    """Request fields that mean something in one dialect only."""
+
+    dialect: Dialect
+    fields: JsonObject
+
+
+@dataclass(slots=True)
+class Omissions:
+    """Collects the names of what an adapter left out of a request, or weakened."""
+
+    drop_unsupported: bool = False
+    names: list[str] = field(default_factory=list, compare=False)
+
+    def note(self, name: str) -> None:
+        if name not in self.names:
+            self.names.append(name)
+
+    def refuse(self, name: str, reason: str | None = None) -> None:
+        """Fails the call, unless the caller prefers to go on without the option."""
+        if not self.drop_unsupported:
+            cause = reason or f"This model cannot honour `{name}`."
+            message = f"{cause} Remove `{name}` from the request or choose another model."
+            raise LlmError.of(FailureCode.UNSUPPORTED_OPTION, message, name)
+        self.note(name)
+
+
+class CallOptions(Struct, frozen=True, kw_only=True):
+    """One call. `None`, or an empty value, leaves the choice to the route and the provider."""
+
+    provider: str
+    model: str
+    messages: list[Message]
+
+    tools: list[Tool] = []
+    provider_tools: list[ProviderTool] = []
+    tool_choice: ToolChoice | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: ResponseFormat | None = None
+
+    max_tokens: int | None = None
+    stop: list[str] = []
+    logprobs: int | None = None
+    """Asks for log probabilities, with this many alternatives a token."""
+    logit_bias: dict[str, float] = {}
+    reasoning_effort: Effort | Literal["auto"] | None = None
+    """`auto` turns reasoning on and leaves the level to the model."""
+    reasoning_budget: int | None = None
+    """In tokens, for providers that take a budget. Others go by `reasoning_effort`."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    seed: int | None = None
+    verbosity: str | None = None
+
+    cache_control: JsonObject | None = None
+    hints: JsonObject = {}
+    """By OpenAI's names: `user`, `metadata`, `store`, `service_tier`, `prompt_cache_key`, …"""
+    native: NativeFields | None = None
+    extra: JsonObject = {}
+    """Fields that Weir does not know, for routes that speak one of OpenAI's dialects."""
+    anthropic_beta: str | None = None
+
+    omissions: Omissions = msgspec.field(default_factory=Omissions)
+
+
+class EmbedOptions(Struct, frozen=True, kw_only=True):
+    provider: str
+    model: str
+    inputs: list[str] | list[list[int]]
+    dimensions: int | None = None
+    hints: JsonObject = {}
+    extra: JsonObject = {}
+    omissions: Omissions = msgspec.field(default_factory=Omissions)
+
+
+class Embeddings(Struct, frozen=True):
+    vectors: list[list[float]]
+    """One for each input, in order."""
+    usage: Usage | None = None

@@ -1,0 +1,26 @@
+"""What DeepSeek's models accept."""
+
+from typing import Final
+
+from msgspec.structs import replace
+
+from adapters.chat.rules import ChatRules
+
+NEWEST: Final = ChatRules(
+    media=("image",),
+    cache_control=False,
+    call_id_pattern=r".+",
+    sampling=("temperature", "top_p"),
+    hints=("user",),
+    renamed={"user": "user_id"},
+    max_output_tokens=393_216,
+    logit_bias=False,
+    parallel_tool_calls=False,
+    json_schema="prompt",
+    efforts=("off", "low", "high", "max"),
+    effort_field="thinking",
+    forced_tool_while_thinking=False,
+    reasoning_required=True,
+)
+
+TABLE: Final = ((r"v4-pro", replace(NEWEST, media=())),)

@@ -1,0 +1,1 @@
+"""Routes calls to the adapters that are registered for them."""

@@ -1,0 +1,75 @@
+"""Finds an adapter by its name, and imports it only then."""
+
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Final
+
+from adapters.compatible.vendors import VENDORS
+from adapters.contract.adapter import LlmAdapter
+from adapters.contract.failures import FailureCode, LlmError
+
+ENTRY_POINT_GROUP: Final = "weir.adapters"
+
+_BUILT_IN: Final = {
+    "deepseek": "adapters.deepseek.adapter:DeepSeekAdapter",
+    "openai": "adapters.openai.adapter:OpenAIAdapter",
+    "openai-responses": "adapters.openai.adapter:ResponsesAdapter",
+    "openai-compatible": "adapters.compatible.adapter:CompatibleAdapter",
+    "anthropic": "adapters.anthropic.adapter:AnthropicAdapter",
+    "gemini": "adapters.gemini.adapter:GeminiAdapter",
+    "ollama": "adapters.ollama.adapter:OllamaAdapter",
+    "bedrock": "adapters.cloud.adapter:BedrockAdapter",
+    "vertex": "adapters.cloud.adapter:VertexAdapter",
+    "demo": "adapters.demo.adapter:DemoAdapter",
+}
+
+DEFAULT_ROUTES: Final = ("deepseek", "openai", "anthropic", "gemini", "ollama", *VENDORS, "demo")
+"""The adapters that work without any setting."""
+
+
+def load_adapter(name: str, settings: Mapping[str, object] | None = None) -> LlmAdapter:
+    """Makes an adapter: a built-in one, a known vendor's, an entry point, or `module:Class`.
+
+    Raises pydantic's `ValidationError` for a bad setting, and `LlmError` for anything else.
+    """
+    settings = settings or {}
+    if name in VENDORS:
+        name, settings = "openai-compatible", {"vendor": name, **settings}
+    adapter_class = _import(name)
+    validated = adapter_class.settings_type.model_validate(settings)
+    try:
+        return adapter_class(validated)
+    except LlmError:
+        raise
+    except Exception as error:
+        raise _broken(name, error) from error
+
+
+def _import(name: str) -> type[LlmAdapter]:
+    target = _BUILT_IN.get(name) or (name if ":" in name else _entry_point(name))
+    try:
+        found = resolve_name(target)
+    except Exception as error:
+        raise _broken(name, error) from error
+    if not (isinstance(found, type) and issubclass(found, LlmAdapter)):
+        message = f"Adapter {name!r} is not a subclass of adapters.LlmAdapter."
+        raise LlmError.of(FailureCode.INVALID_ADAPTER, message)
+    return found
+
+
+def _entry_point(name: str) -> str:
+    plugins = entry_points(group=ENTRY_POINT_GROUP)
+    if name in plugins.names:
+        return plugins[name].value
+    known = ", ".join([*_BUILT_IN, *VENDORS, *sorted(plugins.names)])
+    message = (
+        f"There is no adapter {name!r}. Set `adapter` to one of {known}, "
+        "or to package.module:Class."
+    )
+    raise LlmError.of(FailureCode.INVALID_ADAPTER, message)
+
+
+def _broken(name: str, error: Exception) -> LlmError:
+    message = f"Adapter {name!r} cannot be loaded: {type(error).__name__}: {error}"
+    return LlmError.of(FailureCode.INVALID_ADAPTER, message)

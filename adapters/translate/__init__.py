@@ -1,0 +1,1 @@
+"""Pure repairs that several providers need in a request."""

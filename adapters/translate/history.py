@@ -1,0 +1,132 @@
+"""Repairs to a conversation. Each is deterministic, so that prompt caches keep hitting."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from adapters.contract.messages import (
+    Block,
+    JsonObject,
+    Message,
+    TextBlock,
+    ToolCallBlock,
+    ToolResultBlock,
+)
+from adapters.contract.options import Omissions, ResponseFormat
+from adapters.wire.json import ANY_JSON, JSON_ERRORS, decode
+
+_NO_RESULT = "This tool call was not completed."
+
+
+def pair_tool_results(messages: Sequence[Message], omissions: Omissions) -> list[Message]:
+    """Puts one `tool` message right behind each turn that has calls, with a result for each.
+
+    Providers answer 400 to a call without a result, and to a result without a call. Both come
+    from clients that trim or interrupt a conversation.
+    """
+    paired: list[Message] = []
+    awaited: dict[str, tuple[list[Block], int]] = {}
+    for message in messages:
+        if message.role == "tool":
+            for result in message.content:
+                if isinstance(result, ToolResultBlock) and result.call_id in awaited:
+                    results, position = awaited.pop(result.call_id)
+                    results[position] = result
+                else:
+                    omissions.note("messages.unpaired_tool_result")
+                    paired.append(_as_user_turn(result))
+            continue
+        if message.role == "assistant" and _follows_unanswered_calls(paired, awaited):
+            # Some clients send each of the parallel calls as a turn of its own.
+            paired.pop()
+            earlier = paired.pop()
+            message = replace(earlier, content=earlier.content + message.content)
+        paired.append(message)
+        if message.role == "assistant" and (calls := message.tool_calls):
+            results = [ToolResultBlock(call.id, [TextBlock(_NO_RESULT)], True) for call in calls]
+            awaited |= {call.id: (results, position) for position, call in enumerate(calls)}
+            paired.append(Message("tool", results))
+    if awaited:
+        omissions.note("messages.unpaired_tool_call")
+    return paired
+
+
+def _follows_unanswered_calls(
+    paired: list[Message], awaited: dict[str, tuple[list[Block], int]]
+) -> bool:
+    if not awaited or paired[-1].role != "tool":
+        return False
+    return all(call.id in awaited for call in paired[-2].tool_calls)
+
+
+def _as_user_turn(result: Block) -> Message:
+    if not isinstance(result, ToolResultBlock):
+        return Message("user", [result])
+    return Message("user", [TextBlock(f"Result of tool call {result.call_id}:\n"), *result.content])
+
+
+def fit_call_ids(
+    messages: Sequence[Message], pattern: re.Pattern[str], *, length: int = 24, unique: bool = False
+) -> list[Message]:
+    """Replaces each tool call id that does not match `pattern` by `length` letters and digits.
+
+    With `unique`, an id that an earlier call had is replaced too. Results follow their calls.
+    """
+    renamed: dict[str, str] = {}
+    used: set[str] = set()
+    fitted = []
+    for message in messages:
+        content = message.content
+        for position, block in enumerate(message.content):
+            if type(block) is ToolCallBlock:
+                new_id = block.id
+                while not pattern.fullmatch(new_id) or (unique and new_id in used):
+                    new_id = hashlib.sha256(f"{new_id}/{len(used)}".encode()).hexdigest()[:length]
+                renamed[block.id] = new_id
+                used.add(new_id)
+                if new_id != block.id:
+                    content = _with(content, position, replace(block, id=new_id))
+            elif type(block) is ToolResultBlock:
+                new_id = renamed.get(block.call_id, block.call_id)
+                if new_id != block.call_id:
+                    content = _with(content, position, replace(block, call_id=new_id))
+        fitted.append(message if content is message.content else replace(message, content=content))
+    return fitted
+
+
+def _with(content: list[Block], position: int, block: Block) -> list[Block]:
+    return [*content[:position], block, *content[position + 1 :]]
+
+
+def with_instruction(messages: Sequence[Message], instruction: str) -> list[Message]:
+    """Adds to the opening system message, since some templates allow only that one."""
+    if messages and messages[0].role in ("system", "developer"):
+        first, *rest = messages
+        return [replace(first, content=[*first.content, TextBlock(f"\n\n{instruction}")]), *rest]
+    return [Message.of("system", instruction), *messages]
+
+
+def json_instruction(wanted: ResponseFormat) -> str:
+    """Asks in words for what the provider cannot enforce."""
+    if wanted.schema is None:
+        return "Answer with one JSON object and nothing else."
+    schema = msgspec.json.encode(wanted.schema).decode()
+    return f"Answer with JSON that fits this JSON Schema, and nothing else:\n{schema}"
+
+
+def parsed_arguments(call: ToolCallBlock, omissions: Omissions) -> JsonObject:
+    """For providers that take arguments as an object.
+
+    A model may have written something else, and the agent must be able to tell it so.
+    """
+    try:
+        arguments = decode(call.arguments.strip().encode() or b"{}", ANY_JSON)
+    except JSON_ERRORS:
+        arguments = None
+    if isinstance(arguments, dict):
+        return arguments
+    omissions.note("messages.tool_calls.arguments")
+    return {"invalid_json": call.arguments}

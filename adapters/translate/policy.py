@@ -1,0 +1,118 @@
+"""The option policy: pass what the route takes, report what it leaves out, refuse the rest."""
+
+from collections.abc import Collection, Sequence
+from typing import Final, get_args
+
+from adapters.contract.failures import FailureCode, LlmError
+from adapters.contract.messages import Dialect, JsonObject
+from adapters.contract.options import CallOptions, Effort, ProviderTool
+
+# Clients send these to every model, so they are never a reason to refuse. With the value that
+# changes nothing, leaving one out is not worth a word.
+_KNOBS: Final[dict[str, object]] = {
+    "temperature": None,
+    "top_p": 1,
+    "top_k": None,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "seed": None,
+    "verbosity": None,
+}
+KNOBS: Final = tuple(_KNOBS)
+_EFFORTS: Final[tuple[Effort, ...]] = get_args(Effort)
+
+
+def knobs(options: CallOptions, accepted: Collection[str]) -> JsonObject:
+    """The sampling options that are set and `accepted`. The others are reported."""
+    passed = {}
+    for name, neutral in _KNOBS.items():
+        value = getattr(options, name)
+        if value is not None and name in accepted:
+            passed[name] = value
+        elif value not in (None, neutral):
+            options.omissions.note(name)
+    return passed
+
+
+def hints(options: CallOptions, accepted: Collection[str]) -> JsonObject:
+    """The hints that are `accepted`. The others are reported, unless they ask for nothing."""
+    passed = {}
+    for name, value in options.hints.items():
+        if name in accepted:
+            passed[name] = value
+        elif value:
+            options.omissions.note(name)
+    return passed
+
+
+def foreign_fields(options: CallOptions, dialect: Dialect | None) -> JsonObject:
+    """The fields without a neutral form that a route of `dialect` takes. The rest is reported."""
+    passed: JsonObject = {}
+    groups = [(options.extra, dialect in ("chat", "responses"))]
+    if options.native:
+        groups.append((options.native.fields, options.native.dialect == dialect))
+    for fields, understood in groups:
+        if understood:
+            passed |= fields
+        else:
+            for name in fields:
+                options.omissions.note(name)
+    return passed
+
+
+def provider_tools(options: CallOptions, dialect: Dialect | None) -> list[ProviderTool]:
+    """The provider's own tools. Another dialect's are reported, or refused if one is forced."""
+    own = [tool for tool in options.provider_tools if tool.dialect == dialect]
+    choice = options.tool_choice
+    for tool in options.provider_tools:
+        if tool.dialect == dialect:
+            continue
+        if choice and choice.mode == "required":
+            only_way = choice.name is None and not options.tools and not own
+            if choice.name == tool.name or only_way:
+                message = (
+                    f"The request forces `{tool.name}`, which only its own provider can run. "
+                    "Change `tool_choice` or choose another model."
+                )
+                raise LlmError.of(FailureCode.UNSUPPORTED_OPTION, message, "tool_choice")
+        options.omissions.note(f"tools.{tool.name}")
+    return own
+
+
+def honour_only(options: CallOptions, *honoured: str) -> None:
+    """The whole policy in one call, for a simple adapter that names the options it sends."""
+    knobs(options, honoured)
+    hints(options, honoured)
+    foreign_fields(options, None)
+    provider_tools(options, None)
+    choice = options.tool_choice
+    needed = {
+        "tools": options.tools,
+        "tool_choice": options.tools and choice and choice.mode != "auto",
+        "response_format": options.response_format,
+        "max_tokens": options.max_tokens,
+        "stop": options.stop,
+        "logprobs": options.logprobs is not None,
+        "logit_bias": options.logit_bias,
+    }
+    preferred = {
+        "reasoning_effort": options.reasoning_effort not in (None, "off"),
+        "parallel_tool_calls": options.tools and options.parallel_tool_calls is False,
+        "cache_control": options.cache_control,
+    }
+    for name, is_set in (needed | preferred).items():
+        if is_set and name not in honoured:
+            (options.omissions.refuse if name in needed else options.omissions.note)(name)
+
+
+def nearest_effort(wanted: Effort, levels: Sequence[Effort]) -> Effort:
+    """The closest of `levels`, the higher on a tie. Only a request for `off` gets `off`."""
+    if wanted in levels:
+        return wanted
+    rank = _EFFORTS.index
+    thinking = [level for level in levels if level != "off"] or levels
+    return min(thinking, key=lambda level: (abs(rank(level) - rank(wanted)), -rank(level)))
+
+
+def without_none(fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,1 @@
+"""HTTP, framing and error plumbing for adapters that call a provider."""

@@ -1,0 +1,137 @@
+"""An httpx transport over aiohttp.
+
+httpx's own pool grows costlier with each open stream, and fails long before a thousand.
+"""
+
+import asyncio
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator
+from functools import cache, lru_cache
+from typing import Final, NamedTuple
+
+import aiohttp
+import httpx
+import yarl
+
+_CONNECT_TIMEOUT: Final = aiohttp.ClientTimeout(total=None, sock_connect=10)
+_LINGER_S: Final = 2
+_NETWORK_ERRORS: Final = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+
+class AiohttpTransport(httpx.AsyncBaseTransport):
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=_CONNECT_TIMEOUT,
+            read_bufsize=2**16,
+        )
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        destination = _destination(str(request.url))
+        read_timeout = request.extensions["timeout"]["read"]
+        try:
+            async with asyncio.timeout(read_timeout):
+                response = await self._session.request(
+                    request.method,
+                    destination.url,
+                    headers=request.headers.multi_items(),
+                    data=request.content or None,
+                    allow_redirects=False,
+                    proxy=destination.proxy,
+                    ssl=destination.tls,
+                )
+        except aiohttp.ConnectionTimeoutError as error:
+            raise httpx.ConnectTimeout(str(error)) from error
+        except TimeoutError as error:
+            raise httpx.ReadTimeout("no response") from error
+        except aiohttp.ClientResponseError as error:
+            # Its own text has the proxy's URL, with the password.
+            raise httpx.RemoteProtocolError(f"{error.status} {error.message}") from error
+        except _NETWORK_ERRORS as error:
+            raise httpx.ConnectError(str(error) or type(error).__name__) from error
+        body = _Body(response, read_timeout)
+        # aiohttp has already decompressed the body.
+        headers = [pair for pair in response.raw_headers if pair[0].lower() != b"content-encoding"]
+        return httpx.Response(
+            response.status, headers=headers, stream=body, extensions={"linger": body.linger}
+        )
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+
+class _Body(httpx.AsyncByteStream):
+    """One timer watches every read of a body: a timer for each costs a tenth more per delta."""
+
+    def __init__(self, response: aiohttp.ClientResponse, read_timeout: float) -> None:
+        self._response = response
+        self._read_timeout = read_timeout
+        self._loop = asyncio.get_running_loop()
+        self._waiting_since: float | None = None
+        self._watchdog = self._loop.call_later(read_timeout, self._check_silence)
+        self._lingers = False
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        read, now = self._response.content.readany, self._loop.time
+        while True:
+            self._waiting_since = now()
+            try:
+                data = await read()
+            except _NETWORK_ERRORS as error:
+                raise httpx.ReadError("the connection broke in mid-answer") from error
+            # A slow consumer is not a silent provider.
+            self._waiting_since = None
+            if not data:
+                return
+            yield data
+
+    def linger(self) -> None:
+        """The answer is complete: let the body's last bytes arrive, and keep the connection."""
+        self._lingers = True
+
+    async def aclose(self) -> None:
+        self._watchdog.cancel()
+        response = self._response
+        if response.content.is_eof():
+            response.release()
+        elif self._lingers:
+            timer = self._loop.call_later(_LINGER_S, response.close)
+            response.content.on_eof(timer.cancel)
+        else:
+            response.close()
+
+    def _check_silence(self) -> None:
+        silence = 0 if self._waiting_since is None else self._loop.time() - self._waiting_since
+        if silence >= self._read_timeout:
+            self._response.content.set_exception(httpx.ReadTimeout("silence in mid-answer"))
+        else:
+            wait = max(self._read_timeout - silence, 0.001)
+            self._watchdog = self._loop.call_later(wait, self._check_silence)
+
+
+class _Destination(NamedTuple):
+    url: yarl.URL
+    proxy: str | None
+    tls: ssl.SSLContext | bool
+
+
+@lru_cache(maxsize=1024)
+def _destination(address: str) -> _Destination:
+    """aiohttp's `trust_env` would look the proxy up in a thread, for every request."""
+    url = yarl.URL(address, encoded=True)
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    local = url.host in ("localhost", "127.0.0.1", "::1")
+    if local or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+        proxy = None
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
+    return _Destination(url, proxy, _tls_context() if url.scheme == "https" else True)
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    """Verifies against `SSL_CERT_FILE` or `SSL_CERT_DIR`, or else certifi's authorities."""
+    return httpx.create_ssl_context()
