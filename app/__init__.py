@@ -1,0 +1,1 @@
+"""The service. It imports `adapters`, never the reverse."""

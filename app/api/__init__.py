@@ -1,0 +1,1 @@
+"""HTTP. Each inbound dialect parses a request and encodes chunks; the rest is shared."""

@@ -1,0 +1,121 @@
+"""From the bytes of weir.yaml to a `Setup`, or to a `SetupError` that names the key."""
+
+import re
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import yaml
+from pydantic import ValidationError
+
+from adapters import LlmError, RetryPolicy, RouteSettings, load_adapter
+from adapters.runtime.plugins import DEFAULT_ROUTES
+from app.config.problems import SetupError, explain
+from app.config.schema import AliasEntry, Config, RouteEntry
+from app.config.settings import DEFAULT_CONFIG, Settings
+from app.config.setup import Alias, Route, Setup, Target
+
+_ROUTE_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_ROUTE_KEYS = [*RouteEntry.model_fields, *RouteSettings.model_fields, *RetryPolicy.model_fields]
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps a bare `off` as text, and refuses a repeated key, which would hide the first."""
+
+    def construct_word(self, node: yaml.ScalarNode) -> bool | str:
+        return {"true": True, "false": False}.get(node.value.lower(), node.value)
+
+    def construct_section(self, node: yaml.MappingNode) -> dict[object, object]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"`{key.value}` stands twice; keep one"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return dict(self.construct_mapping(node, deep=True).items())
+
+
+_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_word)
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_section)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
+
+
+class ConfigFile:
+    def __init__(self, settings: Settings) -> None:
+        self.path = settings.config or DEFAULT_CONFIG
+        self._required = settings.config is not None
+
+    def read(self) -> bytes | None:
+        """None where there is no file and none was asked for."""
+        try:
+            return self.path.read_bytes()
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and not self._required:
+                return None
+            remedy = "Check `--config` and WEIR_CONFIG."
+            raise SetupError(f"{self.path}: cannot be read ({error.strerror}). {remedy}") from None
+
+    def load(self, content: bytes | None) -> Setup:
+        try:
+            return build_setup(_parse(content or b""))
+        except SetupError as error:
+            source = "The built-in routes" if content is None else self.path
+            lines = [f"{source}: {line}" for line in str(error).splitlines()]
+            raise SetupError("\n".join(lines)) from None
+
+
+def build_setup(document: object) -> Setup:
+    try:
+        config = Config.model_validate({} if document is None else document)
+    except ValidationError as error:
+        raise SetupError(explain(error, _key, Config.model_fields)) from None
+    entries = config.providers or dict.fromkeys(DEFAULT_ROUTES, RouteEntry())
+    routes = {name: _route(name, entry) for name, entry in entries.items()}
+    if config.default_provider and config.default_provider not in routes:
+        raise SetupError(f"default_provider: must be one of the routes: {', '.join(routes)}")
+    aliases = {name: _alias(name, entry, routes) for name, entry in (config.aliases or {}).items()}
+    return Setup(config, routes, aliases)
+
+
+def _parse(content: bytes) -> object:
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        # The error's own text quotes the line, which may hold a secret.
+        line = f"line {error.problem_mark.line + 1}" if error.problem_mark else "the end"
+        raise SetupError(f"{line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise SetupError("is not YAML text. Save it as UTF-8.") from None
+
+
+def _route(name: str, entry: RouteEntry) -> Route:
+    if not _ROUTE_NAME.fullmatch(name):
+        raise SetupError(f"providers.{name}: a route's name takes letters, digits, `.`, `_`, `-`")
+    adapter_name = entry.adapter or name
+    if ":" in adapter_name and str(Path.cwd()) not in sys.path:
+        # Last, so that the folder's own `app/` cannot shadow Weir's.
+        sys.path.append(str(Path.cwd()))
+    try:
+        adapter = load_adapter(adapter_name, entry.model_extra)
+    except ValidationError as error:
+        raise SetupError(explain(error, partial(_key, route=name), _ROUTE_KEYS)) from None
+    except LlmError as error:
+        raise SetupError(f"providers.{name}: {error}") from None
+    return Route(name, adapter_name, adapter, adapter.provider_info(name), entry.circuit)
+
+
+def _alias(name: str, entry: AliasEntry, routes: dict[str, Route]) -> Alias:
+    targets = []
+    for target in dict.fromkeys(entry.targets):
+        route, _, model = target.partition("/")
+        if route not in routes or not model:
+            known = ", ".join(routes)
+            raise SetupError(f"aliases.{name}: `{target}` must be ROUTE/MODEL. The routes: {known}")
+        targets.append(Target(routes[route], model))
+    return Alias(targets, entry.balance)
+
+
+def _key(path: Sequence[int | str], route: str | None = None) -> str:
+    parts = ["providers", route, *path] if route else path
+    return ".".join(map(str, parts)) or "the top level"

@@ -1,0 +1,31 @@
+"""What stops Weir from starting, in words that need no traceback."""
+
+from collections.abc import Callable, Collection, Sequence
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+
+class SetupError(Exception):
+    """The operator must change something. The message says what."""
+
+
+def explain(
+    error: ValidationError,
+    name_key: Callable[[Sequence[int | str]], str],
+    known_keys: Collection[str] = (),
+) -> str:
+    """One line for each bad key. Values are never quoted, since one may be a secret."""
+    lines = [f"{name_key(item['loc'])}: {_reason(item, known_keys)}" for item in error.errors()]
+    return "\n".join(lines)
+
+
+def _reason(item: ErrorDetails, known_keys: Collection[str]) -> str:
+    if item["type"] == "missing":
+        return "is required; add it"
+    if item["type"] != "extra_forbidden":
+        return item["msg"].removeprefix("Value error, ")
+    near = get_close_matches(str(item["loc"][-1]), known_keys, n=1)
+    remedy = f"did you mean `{near[0]}`?" if near else "remove it, or see docs/configuration.md"
+    return f"unknown key; {remedy}"

@@ -1,0 +1,56 @@
+"""The keys of weir.yaml. A route's own keys are its adapter's `settings_type`."""
+
+from typing import Any, Literal, TypeAlias
+
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from adapters.contract.settings import Section
+
+Hold: TypeAlias = Literal["live", "tool-calls", "answer"]
+
+
+class CircuitPolicy(Section):
+    failures: PositiveInt = 5
+    cooldown_ms: NonNegativeInt = 30_000
+
+
+class RouteEntry(Section):
+    """The keys of a route that the service reads. The others go to its adapter."""
+
+    model_config = ConfigDict(extra="allow")
+
+    adapter: str | None = None
+    circuit: CircuitPolicy = CircuitPolicy()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_name(cls, entry: Any) -> Any:
+        return {} if entry is None else entry
+
+
+class AliasEntry(Section):
+    targets: tuple[str, ...] = Field(min_length=1)
+    balance: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_targets(cls, entry: Any) -> Any:
+        if isinstance(entry, str):
+            return {"targets": [entry]}
+        return {"targets": entry} if isinstance(entry, list) else entry
+
+
+class Config(Section):
+    providers: dict[str, RouteEntry] | None = Field(default=None, min_length=1)
+    aliases: dict[str, AliasEntry] | None = None
+    default_provider: str | None = None
+    keepalive_ms: PositiveInt = 10_000
+    deadline_ms: PositiveInt = 600_000
+    drain_ms: NonNegativeInt = 60_000
+    replay_ttl_ms: NonNegativeInt = 86_400_000
+    ledger_retention_days: PositiveInt | None = None
+    hold: Hold = "live"
+    unsupported: Literal["reject", "drop"] = "reject"
+    max_body_bytes: PositiveInt = 64 * 2**20
+    max_answer_chars: PositiveInt = 128 * 2**20
+    max_calls_in_flight: PositiveInt = 10_000

@@ -1,0 +1,61 @@
+"""How this process runs: from flags, then `WEIR_*` variables, then `.env`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from dotenv import load_dotenv
+from platformdirs import user_data_path
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from app.config.problems import SetupError, explain
+
+DEFAULT_CONFIG = Path("weir.yaml")
+
+
+def _origins(listed: str | list[str]) -> list[str]:
+    names = listed.split(",") if isinstance(listed, str) else listed
+    origins = [name.strip().rstrip("/").lower() for name in names if name.strip()]
+    if not all("://" in origin and origin.count("/") == 2 for origin in origins):
+        raise ValueError("must be origins such as https://app.example.com, separated by commas")
+    return origins
+
+
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="WEIR_", env_ignore_empty=True, str_strip_whitespace=True, frozen=True
+    )
+
+    config: UserPath | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(default=4000, ge=1, le=65535)
+    workers: PositiveInt = 1
+    api_key: SecretStr | None = None
+    allow_anonymous: bool = False
+    data_dir: UserPath = Field(default_factory=lambda: user_data_path("weir", appauthor=False))
+    database_url: SecretStr | None = None
+    log_level: LogLevel = "info"
+    cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_origins)] = []
+
+
+def load_settings() -> Settings:
+    try:
+        # Into the environment, where adapters look for their keys and workers inherit it.
+        load_dotenv(".env", encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise SetupError(f".env: cannot be read ({error}). Save it as UTF-8 text.") from None
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise SetupError(explain(error, lambda path: f"WEIR_{path[0]}".upper())) from None

@@ -1,0 +1,1 @@
+"""From a call to its answer: routing, retry, failover, holding and reasoning replay."""

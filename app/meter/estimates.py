@@ -1,0 +1,55 @@
+"""Token counts where the provider gave none: four characters a token."""
+
+from typing import Final
+
+import msgspec
+
+from adapters import (
+    CallOptions,
+    EmbedOptions,
+    MediaBlock,
+    ProviderBlock,
+    ToolCallBlock,
+    ToolResultBlock,
+    Usage,
+)
+from adapters.contract.messages import Block
+
+_CHARS_PER_TOKEN: Final = 4
+# Providers bill a picture by its area, which the length of its base64 says little about.
+_MEDIA_CHARS: Final = 1000 * _CHARS_PER_TOKEN
+
+
+def tokens_in(chars: int) -> int:
+    return -(-chars // _CHARS_PER_TOKEN)
+
+
+def prompt_tokens(options: CallOptions | EmbedOptions) -> int:
+    if isinstance(options, EmbedOptions):
+        sizes = [tokens_in(len(i)) if isinstance(i, str) else len(i) for i in options.inputs]
+        return sum(sizes)
+    chars = sum([_chars(block) for message in options.messages for block in message.content])
+    for tool in options.tools:
+        schema = msgspec.json.encode(tool.parameters)
+        chars += len(tool.name) + len(tool.description or "") + len(schema)
+    return tokens_in(chars)
+
+
+def shortfall(reported: Usage | None, prompt: int, output_chars: int) -> Usage | None:
+    """What must be added to counts that may be missing, or older than the last output."""
+    missing_input = 0 if reported and reported.prompt_tokens else prompt
+    missing_output = max(tokens_in(output_chars) - (reported.output_tokens if reported else 0), 0)
+    return Usage(missing_input, missing_output) if missing_input or missing_output else None
+
+
+def _chars(block: Block) -> int:
+    match block:
+        case ToolCallBlock():
+            return len(block.name) + len(block.arguments)
+        case ToolResultBlock():
+            return sum([_chars(part) for part in block.content])
+        case MediaBlock():
+            return _MEDIA_CHARS
+        case ProviderBlock():
+            return len(msgspec.json.encode(block.data))
+    return len(block.text)
