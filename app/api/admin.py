@@ -1,0 +1,5 @@
+"""Routes for the admin key."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,7 @@
+"""`weir keys`."""
+
+import argparse
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    pass
