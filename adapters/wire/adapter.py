@@ -109,6 +109,8 @@ class HttpAdapter(LlmAdapter):
         key = settings.read_key()
         headers = {
             "accept": accept,
+            # A proxy that compresses a stream also holds it back.
+            "accept-encoding": "gzip" if accept == "application/json" else "identity",
             "content-type": "application/json",
             **wire.headers,
             **(self.auth_headers(key) if key else {}),

@@ -6,8 +6,9 @@ httpx's own pool grows costlier with each open stream, and fails long before a t
 import asyncio
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator
-from functools import cache, lru_cache
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from typing import Final, NamedTuple
 
 import aiohttp
@@ -26,10 +27,13 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=_CONNECT_TIMEOUT,
             read_bufsize=2**16,
+            max_field_size=2**16,
         )
+        # The environment is read once for each address.
+        self._destination = lru_cache(maxsize=1024)(partial(_destination, cache(_tls_context)))
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        destination = _destination(str(request.url))
+        destination = self._destination(str(request.url))
         read_timeout = request.extensions["timeout"]["read"]
         try:
             async with asyncio.timeout(read_timeout):
@@ -43,7 +47,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
                     ssl=destination.tls,
                 )
         except aiohttp.ConnectionTimeoutError as error:
-            raise httpx.ConnectTimeout(str(error)) from error
+            # Its own text has the whole URL, and a query may hold a key.
+            raise httpx.ConnectTimeout(f"{request.url.host} did not accept it in time") from error
         except TimeoutError as error:
             raise httpx.ReadTimeout("no response") from error
         except aiohttp.ClientResponseError as error:
@@ -73,19 +78,31 @@ class _Body(httpx.AsyncByteStream):
         self._watchdog = self._loop.call_later(read_timeout, self._check_silence)
         self._lingers = False
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        read, now = self._response.content.readany, self._loop.time
-        while True:
-            self._waiting_since = now()
-            try:
-                data = await read()
-            except _NETWORK_ERRORS as error:
-                raise httpx.ReadError("the connection broke in mid-answer") from error
-            # A slow consumer is not a silent provider.
-            self._waiting_since = None
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        # No generator: httpx would not close it, and the loop would spend a task on that.
+        return self
+
+    async def __anext__(self) -> bytes:
+        self._waiting_since = self._loop.time()
+        try:
+            data = await self._response.content.readany()
+        except _NETWORK_ERRORS as error:
+            data = self._unread_before(error)
             if not data:
-                return
-            yield data
+                raise httpx.ReadError("it broke in mid-answer") from error
+        # A slow consumer is not a silent provider.
+        self._waiting_since = None
+        if not data:
+            raise StopAsyncIteration
+        return data
+
+    def _unread_before(self, error: Exception) -> bytes:
+        """aiohttp reports a break ahead of the bytes before it, which may hold the usage."""
+        content = self._response.content
+        content.set_exception(None)  # type: ignore[arg-type]
+        data = content.read_nowait()
+        content.set_exception(error)
+        return data
 
     def linger(self) -> None:
         """The answer is complete: let the body's last bytes arrive, and keep the connection."""
@@ -113,25 +130,34 @@ class _Body(httpx.AsyncByteStream):
 
 class _Destination(NamedTuple):
     url: yarl.URL
-    proxy: str | None
+    proxy: yarl.URL | None
     tls: ssl.SSLContext | bool
 
 
-@lru_cache(maxsize=1024)
-def _destination(address: str) -> _Destination:
-    """aiohttp's `trust_env` would look the proxy up in a thread, for every request."""
+def _destination(tls_context: Callable[[], ssl.SSLContext], address: str) -> _Destination:
     url = yarl.URL(address, encoded=True)
+    return _Destination(url, _proxy_for(url), tls_context() if url.scheme == "https" else True)
+
+
+def _proxy_for(url: yarl.URL) -> yarl.URL | None:
+    """aiohttp's `trust_env` would look the proxy up in a thread, for every request."""
     proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
+    scheme = url.scheme if url.scheme in proxies else "all"
     local = url.host in ("localhost", "127.0.0.1", "::1")
-    if local or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
-        proxy = None
-    if proxy and "://" not in proxy:
-        proxy = f"http://{proxy}"
-    return _Destination(url, proxy, _tls_context() if url.scheme == "https" else True)
+    if local or scheme not in proxies or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    address = proxies[scheme].strip()
+    with suppress(ValueError):
+        proxy = yarl.URL(address if "://" in address else f"http://{address}")
+        if proxy.scheme in ("http", "https") and proxy.host:
+            return proxy
+    # The value is not quoted, since it may hold a password.
+    raise httpx.ProxyError(f"{scheme.upper()}_PROXY must be an http:// or https:// URL")
 
 
-@cache
 def _tls_context() -> ssl.SSLContext:
     """Verifies against `SSL_CERT_FILE` or `SSL_CERT_DIR`, or else certifi's authorities."""
-    return httpx.create_ssl_context()
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        raise httpx.ConnectError(f"SSL_CERT_FILE must name a PEM file: {error}") from error
