@@ -6,8 +6,9 @@ from typing import ClassVar
 from adapters.chat.decode import ChatDecoder
 from adapters.chat.endpoints import fetch_models
 from adapters.chat.request import build_body
-from adapters.chat.rules import ChatRules
+from adapters.chat.rules import ChatRules, Repairs, repaired
 from adapters.contract.adapter import ModelInfo
+from adapters.contract.failures import Failure
 from adapters.contract.options import CallOptions
 from adapters.wire.adapter import HttpAdapter, WireRequest
 from adapters.wire.decoder import StreamDecoder
@@ -16,12 +17,17 @@ from adapters.wire.decoder import StreamDecoder
 class ChatAdapter(HttpAdapter):
     done_required: ClassVar[bool] = False
     """Whether only `[DONE]` completes an answer, or also a finish reason and a clean end."""
+    repairs: ClassVar[Repairs] = ()
 
     @abstractmethod
     def chat_rules(self, options: CallOptions) -> ChatRules: ...
 
     def build_request(self, options: CallOptions) -> WireRequest:
         return WireRequest("/chat/completions", build_body(options, self.chat_rules(options)))
+
+    def repair_request(self, options: CallOptions, failure: Failure) -> WireRequest | None:
+        rules = repaired(self.chat_rules(options), failure, self.repairs)
+        return WireRequest("/chat/completions", build_body(options, rules)) if rules else None
 
     def make_decoder(self, options: CallOptions) -> StreamDecoder:
         return ChatDecoder(done_required=self.done_required)

@@ -6,10 +6,10 @@ import msgspec
 from msgspec import Struct
 
 from adapters.chat.decode import read_usage
+from adapters.chat.rules import ChatRules
 from adapters.chat.wire import WireUsage
 from adapters.contract.adapter import ModelInfo
 from adapters.contract.options import Embeddings, EmbedOptions
-from adapters.translate.policy import without_none
 from adapters.wire.adapter import HttpAdapter, WireRequest
 
 
@@ -37,6 +37,7 @@ class _Vectors(Struct):
 # Together answers with a bare list.
 _MODELS: Final = msgspec.json.Decoder(_ModelPage | list[_Model])
 _VECTORS: Final = msgspec.json.Decoder(_Vectors)
+_PLAIN_RULES: Final = ChatRules()
 
 
 async def fetch_models(adapter: HttpAdapter) -> list[ModelInfo]:
@@ -50,9 +51,17 @@ async def fetch_models(adapter: HttpAdapter) -> list[ModelInfo]:
     ]
 
 
-async def fetch_embeddings(adapter: HttpAdapter, options: EmbedOptions) -> Embeddings:
-    fields = {"model": options.model, "input": options.inputs, "dimensions": options.dimensions}
-    body = options.extra | options.hints | without_none(fields)
+async def fetch_embeddings(
+    adapter: HttpAdapter, options: EmbedOptions, rules: ChatRules = _PLAIN_RULES
+) -> Embeddings:
+    body = options.extra | {"model": options.model, "input": options.inputs}
+    if options.dimensions:
+        body[rules.renamed.get("dimensions", "dimensions")] = options.dimensions
+    for name, value in options.hints.items():
+        if name == "user" and name in rules.hints:
+            body[name] = value
+        elif value:
+            options.omissions.note(name)
     answer = await adapter.fetch_json(WireRequest("/embeddings", body), _VECTORS)
     vectors = [item.embedding for item in sorted(answer.data, key=lambda item: item.index)]
     reported = answer.usage if answer.usage and answer.usage.prompt_tokens else None

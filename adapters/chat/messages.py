@@ -7,6 +7,7 @@ from adapters.chat.rules import ChatRules
 from adapters.contract.details import GEMINI_FORMAT, to_details
 from adapters.contract.failures import unsupported_content
 from adapters.contract.messages import (
+    AnswerBlock,
     Block,
     JsonObject,
     MediaBlock,
@@ -34,6 +35,8 @@ class MessageWriter:
     def write(self, messages: Sequence[Message]) -> list[JsonObject]:
         rules = self._rules
         paired = pair_tool_results(messages, self._omissions)
+        if rules.single_system:
+            paired = _with_one_system(paired)
         pattern = re.compile(rules.call_id_pattern)
         for message in fit_call_ids(paired, pattern, length=rules.call_id_length):
             if message.role == "assistant":
@@ -60,6 +63,8 @@ class MessageWriter:
         media: list[Block] = []
         for result in results:
             assert isinstance(result, ToolResultBlock)
+            if result.is_error:
+                self._omissions.note("messages.is_error")
             texts: list[Block] = [b for b in result.content if not isinstance(b, MediaBlock)]
             if len(texts) < len(result.content):
                 media.append(TextBlock(f"From tool call {result.call_id}:"))
@@ -74,13 +79,17 @@ class MessageWriter:
 
     def _add_assistant(self, message: Message) -> None:
         said: list[Block] = []
-        calls, thoughts, signed = [], [], False
+        calls, thoughts = [], []
+        signed: list[AnswerBlock] = []
         for block in message.content:
             if isinstance(block, ToolCallBlock):
                 calls.append(self._call(block))
+                if block.replay_state and self._rules.reasoning_details:
+                    signed.append(block)
             elif isinstance(block, ReasoningBlock):
                 thoughts.append(block)
-                signed = signed or block.replay_state is not None
+                if block.replay_state:
+                    signed.append(block)
             elif isinstance(block, ProviderBlock):
                 self._omissions.note(f"messages.{block.data.get('type', 'provider_block')}")
             else:
@@ -96,7 +105,7 @@ class MessageWriter:
         if thoughts or self._reasoning_required:
             self._add_reasoning(turn, thoughts)
         if signed:
-            self._add_details(turn, thoughts)
+            self._add_details(turn, signed)
         self._wire.append(turn)
 
     def _add_reasoning(self, turn: JsonObject, thoughts: list[ReasoningBlock]) -> None:
@@ -107,24 +116,27 @@ class MessageWriter:
         elif text:
             self._omissions.note("reasoning_content")
 
-    def _add_details(self, turn: JsonObject, thoughts: list[ReasoningBlock]) -> None:
+    def _add_details(self, turn: JsonObject, signed: list[AnswerBlock]) -> None:
         ours = []
-        for thought in thoughts:
-            state = thought.replay_state
+        for block in signed:
+            state = block.replay_state
             if state and (state.route or self._rules.reasoning_details):
-                ours.append(thought)
-            elif state:
+                ours.append(block)
+            else:
                 self._omissions.note("reasoning_details")
         if details := to_details(ours, with_route=False):
             turn["reasoning_details"] = details
 
     def _call(self, call: ToolCallBlock) -> JsonObject:
         function = {"name": call.name, "arguments": call.arguments or "{}"}
-        wire = {"id": call.id, "type": "function", "function": function}
+        wire: JsonObject = {"id": call.id, "type": "function", "function": function}
         state = call.replay_state
-        if state and state.route and state.format == GEMINI_FORMAT:
-            wire["extra_content"] = {"google": {"thought_signature": state.signature}}
-        return wire
+        if state and state.signature and not self._rules.reasoning_details:
+            if state.route and state.format == GEMINI_FORMAT:
+                wire["extra_content"] = {"google": {"thought_signature": state.signature}}
+            else:
+                self._omissions.note("reasoning_details")
+        return self._marked(wire, call.cache_control)
 
     def _content(self, blocks: list[Block]) -> str | list[JsonObject]:
         """Plain text goes as a string, which every server takes."""
@@ -146,16 +158,21 @@ class MessageWriter:
             raise unsupported_content(f"content of type `{block.data.get('type')}`")
         else:
             raise unsupported_content(f"a {type(block).__name__} in this role")
-        if block.cache_control and self._rules.cache_control:
-            part["cache_control"] = block.cache_control
-        elif block.cache_control:
+        return self._marked(part, block.cache_control)
+
+    def _marked(self, wire: JsonObject, cache_control: JsonObject | None) -> JsonObject:
+        if cache_control and self._rules.cache_control:
+            wire["cache_control"] = cache_control
+        elif cache_control:
             self._omissions.note("cache_control")
-        return part
+        return wire
 
     def _media(self, media: MediaBlock) -> JsonObject:
         if media.kind not in self._rules.media:
             raise unsupported_content(f"{media.kind} input")
         if media.kind == "file" and media.url is None:
+            if self._rules.pdf_only and media.media_type not in (None, "application/pdf"):
+                raise unsupported_content(f"a file of type {media.media_type}", "Send it as a PDF.")
             name = media.filename or (None if media.file_id else "document.pdf")
             file = {"filename": name, "file_data": media.any_url, "file_id": media.file_id}
             return {"type": "file", "file": without_none(file)}
@@ -167,3 +184,18 @@ class MessageWriter:
             return {"type": f"{media.kind}_url", f"{media.kind}_url": source}
         remedy = "Weir fetches nothing itself: send the content as base64."
         raise unsupported_content(f"{media.kind} input by {'URL' if media.url else 'id'}", remedy)
+
+
+def _with_one_system(messages: list[Message]) -> list[Message]:
+    """Joins the opening instructions. A later one stays in place, to keep the cached prefix."""
+    opening: list[Block] = []
+    rest: list[Message] = []
+    for message in messages:
+        if message.role not in ("system", "developer"):
+            rest.append(message)
+        elif rest:
+            tagged = [TextBlock("<system>"), *message.content, TextBlock("</system>")]
+            rest.append(Message("user", tagged))
+        else:
+            opening += message.content
+    return [Message("system", opening), *rest] if opening else rest

@@ -1,17 +1,27 @@
 """Any server of chat completions: a well-known vendor, or vLLM, llama.cpp and their like."""
 
-from urllib.parse import urlsplit
+from typing import Final
 
 from pydantic import model_validator
 
 from adapters.chat.adapter import ChatAdapter
 from adapters.chat.endpoints import fetch_embeddings
-from adapters.chat.rules import ChatRules
-from adapters.compatible.vendors import VENDORS, Vendor
+from adapters.chat.rules import ChatRules, Repairs
+from adapters.compatible.vendors import VENDORS, Vendor, vendor_at
 from adapters.contract.adapter import ProviderInfo
 from adapters.contract.options import CallOptions, Embeddings, EmbedOptions
 from adapters.contract.settings import RouteSettings
 from adapters.translate.rules import RuleBook
+
+# Nothing says beforehand which of these a server needs. Setting the rule saves the first request.
+_REPAIRS: Final[Repairs] = (
+    ("system (message|role).*(beginning|first|start|only)|one system", {"single_system": True}),
+    ("use .max_completion_tokens", {"renamed": {"max_tokens": "max_completion_tokens"}}),
+    ("stream_options", {"stream_usage": False}),
+    ("reasoning_content.*(passed back|is missing)", {"reasoning_required": True}),
+    ("reasoning(_content)?. is (unsupported|not permitted)", {"reasoning_field": None}),
+    ("does not support thinking|reasoning_effort.* not (supported|enabled)", {"efforts": ()}),
+)
 
 
 class CompatibleSettings(RouteSettings):
@@ -33,15 +43,13 @@ class CompatibleSettings(RouteSettings):
         return {"base_url": vendor.base_url, **key, **given}
 
     def known_vendor(self) -> Vendor | None:
-        if self.vendor:
-            return VENDORS[self.vendor]
-        host = urlsplit(self.base_url).hostname
-        return next((v for v in VENDORS.values() if urlsplit(v.base_url).hostname == host), None)
+        return VENDORS[self.vendor] if self.vendor else vendor_at(self.base_url)
 
 
 class CompatibleAdapter(ChatAdapter):
     settings_type = CompatibleSettings
     settings: CompatibleSettings
+    repairs = _REPAIRS
 
     def __init__(self, settings: CompatibleSettings) -> None:
         super().__init__(settings)
@@ -59,4 +67,4 @@ class CompatibleAdapter(ChatAdapter):
         return self._rules.of(options.model)
 
     async def embed(self, options: EmbedOptions) -> Embeddings:
-        return await fetch_embeddings(self, options)
+        return await fetch_embeddings(self, options, self._rules.of(options.model))

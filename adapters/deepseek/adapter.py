@@ -49,4 +49,7 @@ class DeepSeekAdapter(ChatAdapter):
         # DeepSeek documents `xhigh` as `high`, though `max` is as near.
         if options.reasoning_effort == "xhigh":
             options = replace(options, reasoning_effort="high")
+        # It takes a temperature while it thinks, but ignores it.
+        if options.temperature is not None and options.reasoning_effort != "off":
+            options.omissions.note("temperature")
         return super().build_request(options)

@@ -1,0 +1,1 @@
+"""The Responses dialect, which OpenAI and several other servers speak."""
