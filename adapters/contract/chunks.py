@@ -80,6 +80,8 @@ class FinishReason(Value, frozen=True):
     stop_sequence: str | None = None
     paused: bool = False
     """The provider paused its own tools, and goes on if it is sent the answer back."""
+    explanation: str | None = None
+    """The provider's own words on why its filter stopped the answer."""
 
 
 class BlockStart(Value, frozen=True, tag="block-start"):

@@ -152,7 +152,12 @@ class BlockWriter:
         self._ready.append(UsageChunk(usage))
 
     def finish(
-        self, kind: FinishKind, *, stop_sequence: str | None = None, paused: bool = False
+        self,
+        kind: FinishKind,
+        *,
+        stop_sequence: str | None = None,
+        paused: bool = False,
+        explanation: str | None = None,
     ) -> None:
         """Closes whatever is open. Call it only at the provider's own sign of a complete answer."""
         self.end_prose()
@@ -161,7 +166,7 @@ class BlockWriter:
         if self._citations:
             self._open_prose("text")
             self.end_prose()
-        self._ready.append(Finish(FinishReason(kind, None, stop_sequence, paused)))
+        self._ready.append(Finish(FinishReason(kind, None, stop_sequence, paused, explanation)))
         self.finished = self.succeeded = True
 
     def fail(self, failure: Failure) -> None:
