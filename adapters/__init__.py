@@ -50,6 +50,7 @@ from adapters.translate.policy import honour_only
 from adapters.version import __version__
 from adapters.wire.adapter import HttpAdapter, WireRequest
 from adapters.wire.decoder import StreamDecoder
+from adapters.wire.errors import classify
 from adapters.wire.framing import Event, NdjsonFramer, SseFramer
 
 __all__ = [
@@ -105,6 +106,7 @@ __all__ = [
     "__version__",
     "assemble",
     "check_grammar",
+    "classify",
     "honour_only",
     "load_adapter",
 ]

@@ -54,7 +54,7 @@ def to_details(blocks: Iterable[AnswerBlock], *, with_route: bool = True) -> lis
 
 def _details_of(block: AnswerBlock, state: ReplayState) -> list[Detail]:
     if isinstance(block, ToolCallBlock):
-        return [Detail("reasoning.encrypted", data=state.signature, id=block.id)]
+        return [Detail("reasoning.encrypted", data=state.signature or state.encrypted, id=block.id)]
     if not isinstance(block, ReasoningBlock):
         return [Detail("reasoning.encrypted", data=state.signature or state.encrypted)]
     if state.signature:

@@ -105,6 +105,8 @@ class RouteSettings(Section):
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("must be a URL that starts with http:// or https://")
+        if re.search(r"[\s#]", url):
+            raise ValueError("must not hold a space or a `#`")
         if parts.username or parts.password:
             raise ValueError("must not hold credentials; put them in `api_key_env` or `headers`")
         return url.rstrip("/")
@@ -146,7 +148,9 @@ class RouteSettings(Section):
         if self.api_key_file:
             try:
                 key = self.api_key_file.expanduser().read_text("utf-8-sig")
-            except (OSError, UnicodeError) as error:
+            except UnicodeError as error:
+                raise _no_key(f"Save the key file {self.api_key_file} as UTF-8.") from error
+            except OSError as error:
                 raise _no_key(f"Cannot read the key file {self.api_key_file}: {error}") from error
             remedy = f"Put the key in {self.api_key_file}."
         elif self.api_key_env:
@@ -154,7 +158,7 @@ class RouteSettings(Section):
             remedy = f"Set {self.api_key_env} in the environment or in .env, and restart."
         else:
             return None
-        key = key.strip().strip("\"'")
+        key = key.strip().strip("\"'").strip()
         if not key:
             raise _no_key(f"There is no API key. {remedy}")
         if not (key.isascii() and key.isprintable()):

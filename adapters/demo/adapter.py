@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 
 from adapters.contract.adapter import LlmAdapter, ProviderInfo
 from adapters.contract.chunks import FinishKind, StreamChunk, Usage
-from adapters.contract.options import CallOptions
+from adapters.contract.options import CallOptions, ToolChoice
 from adapters.contract.settings import ModelSettings, RouteSettings
 from adapters.contract.writer import BlockWriter
 from adapters.translate.policy import honour_only
@@ -31,7 +31,10 @@ class DemoAdapter(LlmAdapter):
 
     async def stream(self, options: CallOptions) -> AsyncGenerator[StreamChunk]:
         # `tools` is honoured as by a model that sees no need for them.
-        honour_only(options, "max_tokens", "reasoning_effort", "tools")
+        honoured = ["max_tokens", "reasoning_effort", "tools", "parallel_tool_calls"]
+        if options.tool_choice == ToolChoice("none"):
+            honoured.append("tool_choice")
+        honour_only(options, *honoured)
         out = BlockWriter()
         route = f"route={options.provider}; model={options.model}; adapter=demo"
         thoughts = [] if options.reasoning_effort == "off" else _words(_REASONING)

@@ -6,6 +6,7 @@ import re
 import traceback
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
+from urllib.parse import parse_qsl, urlsplit
 
 from msgspec.structs import replace
 
@@ -25,9 +26,12 @@ from adapters.contract.options import CallOptions
 logger = logging.getLogger("weir")
 
 _MAX_MESSAGE_CHARS = 2000
-_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password")
+_SECRET_NAME = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
 # Local servers take placeholders such as "x", which would blot out half of a message.
 _SHORTEST_SECRET = 6
+_UNFINISHED = Finish.failed(
+    Failure(FailureCode.STREAM_CLOSED, "The stream ended before the answer was complete.")
+)
 
 
 async def guarded_stream(adapter: LlmAdapter, options: CallOptions) -> AsyncGenerator[StreamChunk]:
@@ -36,26 +40,28 @@ async def guarded_stream(adapter: LlmAdapter, options: CallOptions) -> AsyncGene
     timeout_ms = adapter.settings.first_token_timeout_ms
     first_token_by: float | None = asyncio.get_running_loop().time() + timeout_ms / 1000
     try:
-        chunks = adapter.stream(options)
         while True:
-            if first_token_by is None:
-                chunk = await anext(chunks)
-            else:
-                chunk = await _next_before(chunks, first_token_by, timeout_ms)
-                if not isinstance(chunk, BlockStart | UsageChunk):
-                    first_token_by = None
-            grammar.check(chunk)
+            try:
+                if chunks is None:
+                    chunks = adapter.stream(options)
+                if first_token_by is None:
+                    chunk = await anext(chunks)
+                else:
+                    chunk = await _next_before(chunks, first_token_by, timeout_ms)
+                    if not isinstance(chunk, BlockStart | UsageChunk):
+                        first_token_by = None
+                grammar.check(chunk)
+            except StopAsyncIteration:
+                chunk = _UNFINISHED
+            except Exception as error:
+                chunk = Finish.failed(failure_of(error))
             if type(chunk) is Finish:
-                finish = _settled(chunk, grammar.has_tool_calls)
                 break
+            # Outside the handlers above, so that an error of the consumer stays raised.
             yield _stamped(chunk, options.provider) if type(chunk) is BlockEnd else chunk
-    except StopAsyncIteration:
-        message = "The stream ended before the answer was complete."
-        finish = Finish.failed(Failure(FailureCode.STREAM_CLOSED, message))
-    except Exception as error:
-        finish = Finish.failed(failure_of(error))
     finally:
         await _close(chunks)
+    finish = _settled(chunk, grammar.has_tool_calls)
     if finish.reason.failure:
         finish = Finish.failed(without_secrets(finish.reason.failure, adapter))
     elif finish.replay_state:
@@ -75,10 +81,9 @@ def failure_of(error: Exception) -> Failure:
 
 def without_secrets(failure: Failure, adapter: LlmAdapter) -> Failure:
     """Providers quote a key that they reject."""
-    headers = adapter.settings.headers
-    secrets = [
-        value.rpartition(" ")[2] for name, value in headers.items() if _SECRET_HEADER.search(name)
-    ]
+    query = urlsplit(adapter.settings.base_url or "").query
+    named = [*adapter.settings.headers.items(), *parse_qsl(query)]
+    secrets = [value.rpartition(" ")[2] for name, value in named if _SECRET_NAME.search(name)]
     with suppress(LlmError):
         secrets.append(adapter.settings.read_key() or "")
     message = failure.message
@@ -102,9 +107,10 @@ async def _next_before(
 
 
 def _stamped(end: BlockEnd, route: str) -> BlockEnd:
-    if end.replay_state is None:
+    state = end.replay_state or end.block.replay_state
+    if state is None:
         return end
-    return BlockEnd(end.index, end.block, replace(end.replay_state, route=route))
+    return BlockEnd(end.index, replace(end.block, replay_state=None), replace(state, route=route))
 
 
 def _settled(finish: Finish, has_tool_calls: bool) -> Finish:

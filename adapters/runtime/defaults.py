@@ -10,7 +10,7 @@ from adapters.contract.options import CallOptions
 def resolve(options: CallOptions, adapter: LlmAdapter, model: ModelInfo) -> CallOptions:
     effort, budget = options.reasoning_effort, options.reasoning_budget
     if adapter.settings.thinking == "disabled":
-        if effort not in (None, "off"):
+        if effort not in (None, "off") or (budget and effort is None):
             options.omissions.refuse("reasoning_effort", "Thinking is disabled on this route.")
         effort, budget = "off", None
     elif effort is None or (effort == "auto" and model.reasoning_effort != "off"):

@@ -5,6 +5,8 @@ from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Final
 
+from pydantic import ValidationError
+
 from adapters.compatible.vendors import VENDORS
 from adapters.contract.adapter import LlmAdapter
 from adapters.contract.failures import FailureCode, LlmError
@@ -37,10 +39,9 @@ def load_adapter(name: str, settings: Mapping[str, object] | None = None) -> Llm
     if name in VENDORS:
         name, settings = "openai-compatible", {"vendor": name, **settings}
     adapter_class = _import(name)
-    validated = adapter_class.settings_type.model_validate(settings)
     try:
-        return adapter_class(validated)
-    except LlmError:
+        return adapter_class(adapter_class.settings_type.model_validate(settings))
+    except (LlmError, ValidationError):
         raise
     except Exception as error:
         raise _broken(name, error) from error
@@ -61,7 +62,7 @@ def _import(name: str) -> type[LlmAdapter]:
 def _entry_point(name: str) -> str:
     plugins = entry_points(group=ENTRY_POINT_GROUP)
     if name in plugins.names:
-        return plugins[name].value
+        return f"{plugins[name].module}:{plugins[name].attr or ''}"
     known = ", ".join([*_BUILT_IN, *VENDORS, *sorted(plugins.names)])
     message = (
         f"There is no adapter {name!r}. Set `adapter` to one of {known}, "

@@ -2,18 +2,40 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, TypeVar
 
 from adapters.contract.adapter import LlmAdapter
 from adapters.contract.failures import FailureCode, LlmError
 
 logger = logging.getLogger("weir")
 
+T = TypeVar("T")
+
+
+class Hooks(Generic[T]):
+    """Functions in the order of their adding. The same one can be added twice."""
+
+    def __init__(self) -> None:
+        self._hooks: dict[object, T] = {}
+
+    def add(self, hook: T) -> Callable[[], None]:
+        ticket = object()
+        self._hooks[ticket] = hook
+
+        def remove() -> None:
+            self._hooks.pop(ticket, None)
+
+        return remove
+
+    def all(self) -> list[T]:
+        return list(self._hooks.values())
+
 
 class Registry:
     def __init__(self) -> None:
         self._owners: dict[Registration, dict[str, LlmAdapter]] = {}
         self._adapters: dict[str, LlmAdapter] = {}
-        self._listeners: list[Callable[[], None]] = []
+        self._listeners: Hooks[Callable[[], None]] = Hooks()
 
     @property
     def providers(self) -> list[str]:
@@ -42,8 +64,7 @@ class Registry:
 
     def on_change(self, listener: Callable[[], None]) -> Callable[[], None]:
         """Calls `listener` after each change, until the returned function is called."""
-        self._listeners.append(listener)
-        return lambda: self._listeners.remove(listener)
+        return self._listeners.add(listener)
 
     def _assign(self, owner: "Registration", routes: dict[str, LlmAdapter]) -> None:
         owned = self._owners.get(owner, {})
@@ -61,7 +82,7 @@ class Registry:
         self._notify()
 
     def _notify(self) -> None:
-        for listener in list(self._listeners):
+        for listener in self._listeners.all():
             try:
                 listener()
             except Exception:

@@ -12,7 +12,7 @@ from adapters.contract.failures import Failure, FailureCode, LlmError
 from adapters.contract.options import CallOptions, Embeddings, EmbedOptions
 from adapters.runtime.boundary import failure_of, guarded_stream, without_secrets
 from adapters.runtime.defaults import resolve
-from adapters.runtime.registry import Registry
+from adapters.runtime.registry import Hooks, Registry
 from adapters.wire.client import shared_connections
 
 Stream: TypeAlias = Callable[[CallOptions], AsyncGenerator[StreamChunk]]
@@ -40,7 +40,7 @@ class LlmRuntime(Registry):
 
     def __init__(self) -> None:
         super().__init__()
-        self._middleware: list[Middleware] = []
+        self._middleware: Hooks[Middleware] = Hooks()
         self._resources = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -52,14 +52,13 @@ class LlmRuntime(Registry):
 
     def use(self, middleware: Middleware) -> Callable[[], None]:
         """Wraps every stream, inside any earlier middleware. The returned function removes it."""
-        self._middleware.append(middleware)
-        return lambda: self._middleware.remove(middleware)
+        return self._middleware.add(middleware)
 
     def prepare(self, options: CallOptions, adapter: LlmAdapter | None = None) -> PreparedCall:
         """`adapter` keeps a retry on the adapter that the first attempt had."""
         adapter = adapter or self.adapter(options.provider)
         stream: Stream = partial(guarded_stream, adapter)
-        for middleware in reversed(self._middleware):
+        for middleware in reversed(self._middleware.all()):
             stream = partial(_through, middleware, stream)
         with _adapter_failures(adapter):
             return PreparedCall(options, adapter, stream)
@@ -100,8 +99,11 @@ async def _through(
     """Closes what the middleware opened, so that a plain `async for` in it leaks nothing."""
     async with AsyncExitStack() as opened:
 
-        def proceed(options: CallOptions) -> AsyncGenerator[StreamChunk]:
-            chunks = inner(options)
+        def proceed(changed: CallOptions) -> AsyncGenerator[StreamChunk]:
+            if changed.provider != options.provider:
+                message = "The route is already chosen. To reach another, call `runtime.stream`."
+                raise LlmError.of(FailureCode.INVALID_PREPARED_CALL, message)
+            chunks = inner(changed)
             opened.push_async_callback(chunks.aclose)
             return chunks
 
@@ -118,7 +120,7 @@ def _adapter_failures(adapter: LlmAdapter) -> Iterator[None]:
         message = "No answer came in time (`first_token_timeout_ms`)."
         raise LlmError(Failure(FailureCode.TIMEOUT, message)) from None
     except Exception as error:
-        raise LlmError(without_secrets(failure_of(error), adapter)) from error
+        raise LlmError(without_secrets(failure_of(error), adapter)) from None
 
 
 async def _only(finish: Finish) -> AsyncGenerator[StreamChunk]:

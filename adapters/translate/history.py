@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +19,9 @@ from adapters.contract.messages import (
 from adapters.contract.options import Omissions, ResponseFormat
 from adapters.wire.json import ANY_JSON, JSON_ERRORS, decode
 
-_NO_RESULT = "This tool call was not completed."
+_NO_RESULT = TextBlock("This tool call was not completed.")
+_Awaited: TypeAlias = dict[str, list[tuple[list[Block], int]]]
+"""By call id: the lists, and the places in them, where results belong."""
 
 
 def pair_tool_results(messages: Sequence[Message], omissions: Omissions) -> list[Message]:
@@ -28,38 +31,47 @@ def pair_tool_results(messages: Sequence[Message], omissions: Omissions) -> list
     from clients that trim or interrupt a conversation.
     """
     paired: list[Message] = []
-    awaited: dict[str, tuple[list[Block], int]] = {}
+    awaited: _Awaited = {}
     for message in messages:
         if message.role == "tool":
             for result in message.content:
-                if isinstance(result, ToolResultBlock) and result.call_id in awaited:
-                    results, position = awaited.pop(result.call_id)
+                if isinstance(result, ToolResultBlock) and awaited.get(result.call_id):
+                    results, position = awaited[result.call_id].pop(0)
                     results[position] = result
                 else:
                     omissions.note("messages.unpaired_tool_result")
                     paired.append(_as_user_turn(result))
             continue
-        if message.role == "assistant" and _follows_unanswered_calls(paired, awaited):
+        if message.role == "assistant" and _ends_in_unanswered_calls(paired):
             # Some clients send each of the parallel calls as a turn of its own.
             paired.pop()
             earlier = paired.pop()
             message = replace(earlier, content=earlier.content + message.content)
         paired.append(message)
         if message.role == "assistant" and (calls := message.tool_calls):
-            results = [ToolResultBlock(call.id, [TextBlock(_NO_RESULT)], True) for call in calls]
-            awaited |= {call.id: (results, position) for position, call in enumerate(calls)}
-            paired.append(Message("tool", results))
-    if awaited:
+            paired.append(_await_results(calls, awaited))
+    if any(
+        _is_missing(result) for turn in paired if turn.role == "tool" for result in turn.content
+    ):
         omissions.note("messages.unpaired_tool_call")
     return paired
 
 
-def _follows_unanswered_calls(
-    paired: list[Message], awaited: dict[str, tuple[list[Block], int]]
-) -> bool:
-    if not awaited or paired[-1].role != "tool":
-        return False
-    return all(call.id in awaited for call in paired[-2].tool_calls)
+def _await_results(calls: list[ToolCallBlock], awaited: _Awaited) -> Message:
+    """A `tool` message of stand-ins. An id that is used again now means this turn's call."""
+    results: list[Block] = [ToolResultBlock(call.id, [_NO_RESULT], True) for call in calls]
+    awaited |= {call.id: [] for call in calls}
+    for position, call in enumerate(calls):
+        awaited[call.id].append((results, position))
+    return Message("tool", results)
+
+
+def _is_missing(result: Block) -> bool:
+    return isinstance(result, ToolResultBlock) and any(b is _NO_RESULT for b in result.content)
+
+
+def _ends_in_unanswered_calls(paired: list[Message]) -> bool:
+    return bool(paired) and paired[-1].role == "tool" and all(map(_is_missing, paired[-1].content))
 
 
 def _as_user_turn(result: Block) -> Message:
@@ -75,22 +87,25 @@ def fit_call_ids(
 
     With `unique`, an id that an earlier call had is replaced too. Results follow their calls.
     """
-    renamed: dict[str, str] = {}
+    renamed: dict[str, list[str]] = {}
     used: set[str] = set()
     fitted = []
     for message in messages:
         content = message.content
+        # One turn may use an id twice. Its results then come in the order of the calls.
+        renamed |= {call.id: [] for call in message.tool_calls}
         for position, block in enumerate(message.content):
             if type(block) is ToolCallBlock:
                 new_id = block.id
                 while not pattern.fullmatch(new_id) or (unique and new_id in used):
                     new_id = hashlib.sha256(f"{new_id}/{len(used)}".encode()).hexdigest()[:length]
-                renamed[block.id] = new_id
+                renamed[block.id].append(new_id)
                 used.add(new_id)
                 if new_id != block.id:
                     content = _with(content, position, replace(block, id=new_id))
             elif type(block) is ToolResultBlock:
-                new_id = renamed.get(block.call_id, block.call_id)
+                new_ids = renamed.get(block.call_id, [block.call_id])
+                new_id = new_ids.pop(0) if len(new_ids) > 1 else new_ids[0]
                 if new_id != block.call_id:
                     content = _with(content, position, replace(block, call_id=new_id))
         fitted.append(message if content is message.content else replace(message, content=content))

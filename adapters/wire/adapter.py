@@ -1,5 +1,6 @@
 """The I/O of every adapter that speaks JSON over HTTP."""
 
+import asyncio
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Mapping
 from functools import lru_cache
@@ -13,6 +14,7 @@ from adapters.contract.adapter import LlmAdapter, ModelInfo
 from adapters.contract.chunks import StreamChunk
 from adapters.contract.failures import Failure, FailureCode, LlmError, malformed_response
 from adapters.contract.options import CallOptions
+from adapters.contract.settings import RouteSettings
 from adapters.version import __version__
 from adapters.wire.client import shared_client
 from adapters.wire.decoder import StreamDecoder
@@ -23,6 +25,7 @@ T = TypeVar("T")
 
 USER_AGENT: Final = f"weir/{__version__}"
 _MAX_ERROR_BYTES: Final = 2**20
+_ERROR_BODY_WAIT_S: Final = 2
 _MAX_JSON_BYTES: Final = 256 * 2**20
 
 
@@ -36,6 +39,12 @@ class WireRequest(Struct, frozen=True):
 
 class HttpAdapter(LlmAdapter):
     """A subclass builds the request and names the decoder. Neither does any I/O."""
+
+    def __init__(self, settings: RouteSettings | None = None) -> None:
+        super().__init__(settings)
+        if not self.settings.base_url:
+            message = f"{type(self).__name__} needs `base_url`: the address of the provider."
+            raise LlmError.of(FailureCode.INVALID_ADAPTER, message)
 
     @abstractmethod
     def build_request(self, options: CallOptions) -> WireRequest: ...
@@ -80,7 +89,7 @@ class HttpAdapter(LlmAdapter):
             raise self._network_failure(error) from error
         finally:
             await reads.aclose()
-            await response.aclose()
+            await _close(response)
         for chunk in chunks:
             yield chunk
 
@@ -131,8 +140,9 @@ class HttpAdapter(LlmAdapter):
         if response.is_success:
             return response
         try:
-            body = await self._read(response, _MAX_ERROR_BYTES)
-        except LlmError:
+            async with asyncio.timeout(_ERROR_BODY_WAIT_S):
+                body = await self._read(response, _MAX_ERROR_BYTES)
+        except (LlmError, TimeoutError):
             # The status still says what went wrong.
             body = b""
         raise LlmError(classify(body, response.status_code, response.headers))
@@ -147,7 +157,7 @@ class HttpAdapter(LlmAdapter):
         except httpx.TransportError as error:
             raise self._network_failure(error) from error
         finally:
-            await response.aclose()
+            await _close(response)
         return bytes(body)
 
     def _network_failure(self, error: httpx.TransportError) -> LlmError:
@@ -156,6 +166,12 @@ class HttpAdapter(LlmAdapter):
             message = f"The provider was silent for {limit} ms (`stream_idle_timeout_ms`)."
             return LlmError.of(FailureCode.TIMEOUT, message)
         return LlmError.of(FailureCode.TRANSPORT, f"The connection to the provider failed: {error}")
+
+
+async def _close(response: httpx.Response) -> None:
+    await response.aclose()
+    # httpx ties a response and its stream in a cycle, which would keep the prompt in memory.
+    response.stream = httpx.ByteStream(b"")
 
 
 def _reads(response: httpx.Response) -> AsyncGenerator[bytes]:

@@ -53,6 +53,8 @@ def classify(
     message = (
         _message(error) or _plain_text(body) or f"The provider answered {status or 'an error'}."
     )
+    if status and 300 <= status < 400:
+        message = f"The provider answered with a redirect ({status}). Check the route's `base_url`."
     labels = _labels(error)
     status = status or _status_in(error, labels)
     param = error.get("param")

@@ -9,6 +9,7 @@ import urllib.request
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
+from io import BytesIO
 from typing import Final, NamedTuple
 
 import aiohttp
@@ -41,7 +42,7 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
                     request.method,
                     destination.url,
                     headers=request.headers.multi_items(),
-                    data=request.content or None,
+                    data=_payload(request.content),
                     allow_redirects=False,
                     proxy=destination.proxy,
                     ssl=destination.tls,
@@ -65,6 +66,11 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
 
     async def aclose(self) -> None:
         await self._session.close()
+
+
+def _payload(content: bytes) -> bytes | BytesIO | None:
+    """aiohttp sends a file piece by piece, so a large prompt does not hold up other streams."""
+    return BytesIO(content) if len(content) > 2**20 else content or None
 
 
 class _Body(httpx.AsyncByteStream):
