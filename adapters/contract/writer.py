@@ -63,6 +63,11 @@ class BlockWriter:
         self._open_calls: dict[int, OpenCall] = {}
         self._call_ids: set[str] = set()
 
+    @property
+    def open_text(self) -> str:
+        """What the open text block holds so far."""
+        return self._prose_text.getvalue() if self._prose == "text" else ""
+
     def take(self) -> list[StreamChunk]:
         ready, self._ready = self._ready, []
         return ready

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import msgspec
@@ -114,6 +114,15 @@ def fit_call_ids(
 
 def _with(content: list[Block], position: int, block: Block) -> list[Block]:
     return [*content[:position], block, *content[position + 1 :]]
+
+
+def all_blocks(messages: Sequence[Message]) -> Iterator[Block]:
+    """With those inside tool results."""
+    for message in messages:
+        for block in message.content:
+            yield block
+            if isinstance(block, ToolResultBlock):
+                yield from block.content
 
 
 def with_instruction(messages: Sequence[Message], instruction: str) -> list[Message]:

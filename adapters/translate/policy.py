@@ -5,7 +5,8 @@ from typing import Final, get_args
 
 from adapters.contract.failures import FailureCode, LlmError
 from adapters.contract.messages import Dialect, JsonObject
-from adapters.contract.options import CallOptions, Effort, ProviderTool
+from adapters.contract.options import CallOptions, Effort, EmbedOptions, ProviderTool
+from adapters.translate.history import all_blocks
 
 # Clients send these to every model, so they are never a reason to refuse. With the value that
 # changes nothing, leaving one out is not worth a word.
@@ -103,6 +104,31 @@ def honour_only(options: CallOptions, *honoured: str) -> None:
     for name, is_set in (needed | preferred).items():
         if is_set and name not in honoured:
             (options.omissions.refuse if name in needed else options.omissions.note)(name)
+
+
+def note_unsent_markup(options: CallOptions) -> None:
+    """For a provider that has no place for cache markers, speakers' names and image detail."""
+    blocks = list(all_blocks(options.messages))
+    if any(getattr(item, "cache_control", None) for item in (options, *options.tools, *blocks)):
+        options.omissions.note("cache_control")
+    if any(message.name and message.role != "tool" for message in options.messages):
+        options.omissions.note("messages.name")
+    if any(getattr(block, "detail", None) not in (None, "auto") for block in blocks):
+        options.omissions.note("messages.detail")
+
+
+def texts_to_embed(options: EmbedOptions) -> list[str]:
+    """For a provider that takes only text and `dimensions`. Other fields are reported."""
+    texts = [item for item in options.inputs if isinstance(item, str)]
+    if len(texts) < len(options.inputs):
+        message = (
+            "This model cannot embed token ids, which are another tokenizer's. Send text "
+            "(in LangChain, set `check_embedding_ctx_length=False`)."
+        )
+        raise LlmError.of(FailureCode.UNSUPPORTED_CONTENT, message, "input")
+    for name in options.hints | options.extra:
+        options.omissions.note(name)
+    return texts
 
 
 def nearest_effort(wanted: Effort, levels: Sequence[Effort]) -> Effort:
