@@ -1,0 +1,26 @@
+"""What Ollama's models accept."""
+
+from typing import Final, Literal
+
+from adapters.contract.options import Effort
+from adapters.translate.rules import Rules
+
+
+class OllamaRules(Rules, frozen=True):
+    thinking: Literal["level", "switch", "none"] = "level"
+    efforts: tuple[Effort, ...] = ("off", "low", "medium", "high", "max")
+    images: bool | None = None
+    """Whether the model sees images. None asks the server."""
+    json_schema: Literal["native", "prompt"] = "native"
+
+
+NEWEST: Final = OllamaRules()
+
+_GPT_OSS_EFFORTS: Final[tuple[Effort, ...]] = ("low", "medium", "high")
+
+# Ollama's cloud ignores `format`.
+TABLE: Final = (
+    (r"gpt-oss.*[:-]cloud$", OllamaRules(efforts=_GPT_OSS_EFFORTS, json_schema="prompt")),
+    (r"gpt-oss", OllamaRules(efforts=_GPT_OSS_EFFORTS)),
+    (r"[:-]cloud$", OllamaRules(json_schema="prompt")),
+)
