@@ -79,7 +79,7 @@ def max_tokens(options: CallOptions, rules: CommonRules, least: int = 1) -> int 
 
 
 def function_fields(tool: Tool) -> JsonObject:
-    parameters = tool.parameters or {}
+    parameters = tool.parameters or ({"additionalProperties": False} if tool.strict else {})
     # Servers reject a root that does not say that it is an object, or has no `properties`.
     if "type" not in parameters or "properties" not in parameters:
         parameters = {"type": "object", "properties": {}, **parameters}

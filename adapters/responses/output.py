@@ -31,18 +31,23 @@ class OutputReader:
         self._has_encrypted = False
 
     def text_delta(self, event: WireEvent) -> None:
-        self._enter("message", event)
-        self._out.text(event.delta or "", read_logprobs(event.logprobs) if event.logprobs else ())
+        if event.delta or event.logprobs:
+            self._enter("message", event)
+            logprobs = read_logprobs(event.logprobs) if event.logprobs else ()
+            self._out.text(event.delta or "", logprobs)
 
     def refusal_delta(self, event: WireEvent) -> None:
-        self._enter("message", event)
-        self._out.refusal(event.delta or "")
+        if event.delta:
+            self._enter("message", event)
+            self._out.refusal(event.delta)
 
     def reasoning_delta(self, event: WireEvent) -> None:
+        if not event.delta:
+            return
         if not self._enter("reasoning", event) and event.summary_index != self._summary_index:
             self._out.reasoning("\n\n")
         self._summary_index = event.summary_index
-        self._out.reasoning(event.delta or "")
+        self._out.reasoning(event.delta)
 
     def arguments_delta(self, event: WireEvent) -> None:
         key = event.output_index

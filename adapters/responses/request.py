@@ -8,6 +8,7 @@ from adapters.contract.options import CallOptions, Effort, ProviderTool, Respons
 from adapters.responses.items import ItemWriter
 from adapters.responses.rules import ResponsesRules
 from adapters.translate import policy
+from adapters.translate.history import json_instruction, with_instruction
 
 _KNOBS: Final = {"temperature", "top_p", "verbosity"}
 _ENCRYPTED_REASONING: Final = "reasoning.encrypted_content"
@@ -23,6 +24,8 @@ def build_body(options: CallOptions, rules: ResponsesRules) -> JsonObject:
     wanted, messages = options.response_format, options.messages
     if wanted and wanted.schema is None:
         messages = fields.asking_for_json(messages)
+    elif wanted and rules.schema_in_prompt:
+        messages = with_instruction(messages, json_instruction(wanted))
     text = {"format": _format(wanted), "verbosity": knobs.pop("verbosity", None)}
     ours = {
         "model": options.model,

@@ -7,6 +7,10 @@ from adapters.chat.rules import CommonRules, MediaKind, Repairs
 
 class ResponsesRules(CommonRules, frozen=True):
     media: tuple[MediaKind, ...] = ("image", "file", "audio")
+    logprobs: bool = False
+    """Off unless it is known to work: Ollama takes the option and sends none."""
+    schema_in_prompt: bool = True
+    """Also asks for JSON in words, since llama.cpp ignores `text.format`."""
     min_output_tokens: int = 1
     reports_token_limit: bool = False
     """False where an answer that the limit cut is called complete, as by Ollama and llama.cpp."""
