@@ -30,7 +30,7 @@ class ChatAdapter(HttpAdapter):
         return WireRequest("/chat/completions", build_body(options, rules)) if rules else None
 
     def make_decoder(self, options: CallOptions) -> StreamDecoder:
-        return ChatDecoder(done_required=self.done_required)
+        return ChatDecoder(done_required=self.done_required, limit=options.max_tokens)
 
     async def fetch_models(self) -> list[ModelInfo]:
         return await fetch_models(self)

@@ -51,7 +51,7 @@ class CallTracker:
                 slot.call.replay_state = ReplayState(GEMINI_FORMAT, str(signature))
 
     def is_cut(self) -> bool:
-        """Whether a call's arguments stop short, for a stream that gave no finish reason."""
+        """Whether a call's arguments stop short."""
         calls = [slot.call for slot in self._slots if slot.call]
         return not all(is_json(call.arguments.getvalue().encode() or b"{}") for call in calls)
 

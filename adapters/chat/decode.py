@@ -25,6 +25,7 @@ from adapters.wire.framing import Event
 
 _CHUNK: Final = msgspec.json.Decoder(WireChunk)
 _NO_DETAILS: Final = WireTokenDetails()
+_NO_TEXT: Final = WireDelta(content="")
 _OPEN_BRACE: Final = ord("{")
 _IMPOSSIBLE_LOGPROB: Final = -9999.0
 
@@ -50,9 +51,11 @@ _FAILED_FINISH_STATUS: Final = {
 class ChatDecoder(StreamDecoder):
     """Finishes at `[DONE]`, since usage and even text can follow the finish reason."""
 
-    def __init__(self, *, done_required: bool) -> None:
+    def __init__(self, *, done_required: bool, limit: int | None) -> None:
         super().__init__()
         self._done_required = done_required
+        self._limit = limit
+        self._at_limit = False
         self._calls = CallTracker(self.out)
         self._finish_reason: str | None = None
         self._has_choices = False
@@ -73,7 +76,9 @@ class ChatDecoder(StreamDecoder):
         if chunk.x_groq:
             usage, error = usage or chunk.x_groq.usage, error or chunk.x_groq.error
         if usage and (usage.prompt_tokens or usage.completion_tokens):
-            self.out.usage(read_usage(usage))
+            counts = read_usage(usage)
+            self._at_limit = self._limit is not None and counts.output_tokens >= self._limit
+            self.out.usage(counts)
         if error or chunk.object == "error":
             raise LlmError(classify({"error": error} if error else event.data))
 
@@ -102,6 +107,9 @@ class ChatDecoder(StreamDecoder):
             message = f"The provider gave up on the answer ({reason})."
             raise LlmError(Failure(FailureCode.SERVER, message, _FAILED_FINISH_STATUS[reason]))
         kind = _FINISH_KINDS.get(reason, FinishKind.STOP)
+        # OpenRouter can say `tool_calls` of arguments that the limit cut.
+        if self._at_limit and self._calls.is_cut():
+            kind = FinishKind.MAX_TOKENS
         if not kind.cuts_the_answer:
             self._calls.check_complete()
         self.out.finish(kind)
@@ -116,8 +124,9 @@ class ChatDecoder(StreamDecoder):
             content = delta.content
             if isinstance(content, list):
                 self._on_parts(content)
-            elif content and choice.logprobs and choice.logprobs.content:
-                self.out.text(content, read_logprobs(choice.logprobs.content))
+            # A token that is only a part of a character has a logprob, but no text yet.
+            elif choice.logprobs and choice.logprobs.content and (content or delta == _NO_TEXT):
+                self.out.text(content or "", read_logprobs(choice.logprobs.content))
             elif content:
                 self.out.text(content)
             if delta.tool_calls or delta.refusal or delta.annotations:

@@ -55,7 +55,7 @@ class OpenAIAdapter(HttpAdapter):
         rules = self._rules.of(options.model)
         if self._speaks_responses(options, rules):
             return ResponsesDecoder(None if rules.reports_token_limit else options.max_tokens)
-        return ChatDecoder(done_required=False)
+        return ChatDecoder(done_required=False, limit=options.max_tokens)
 
     async def fetch_models(self) -> list[ModelInfo]:
         return await fetch_models(self)
