@@ -52,7 +52,7 @@ class GeminiDecoder(StreamDecoder):
         super().__init__()
         self._tool_names = tool_names
         self._citations = CitationReader()
-        self._counts = WireUsage()
+        self._counts = (0, 0, 0, 0, 0)
         self._ending: WireCandidate | None = None
         self._in_thought = False
         self._signature: ReplayState | None = None
@@ -64,9 +64,8 @@ class GeminiDecoder(StreamDecoder):
         response = self.parse(event.data, _RESPONSE)
         if response.candidates:
             self._on_candidate(response.candidates[0])
-        counts = response.usage_metadata
-        if counts and counts != self._counts:
-            self._on_counts(counts)
+        if response.usage_metadata:
+            self._on_counts(response.usage_metadata)
         if response.error:
             raise LlmError(classify({"error": response.error}))
         if (feedback := response.prompt_feedback) and feedback.block_reason:
@@ -141,17 +140,17 @@ class GeminiDecoder(StreamDecoder):
 
     def _on_counts(self, counts: WireUsage) -> None:
         """The counts are running totals, and an event may leave any of them out."""
-        earlier = self._counts
-        prompt = counts.prompt_token_count or earlier.prompt_token_count
-        tools = counts.tool_use_prompt_token_count or earlier.tool_use_prompt_token_count
-        cached = counts.cached_content_token_count or earlier.cached_content_token_count
-        answer = counts.candidates_token_count or earlier.candidates_token_count
-        thoughts = counts.thoughts_token_count or earlier.thoughts_token_count
-        self._counts = WireUsage(prompt, tools, cached, answer, thoughts)
-        if prompt or answer:
-            uncached = (prompt or 0) + (tools or 0) - (cached or 0)
-            output = (answer or 0) + (thoughts or 0)
-            self.out.usage(Usage(max(uncached, 0), output, cached, None, thoughts))
+        prompt, tools, cached, answer, thoughts = earlier = self._counts
+        prompt = counts.prompt_token_count or prompt
+        tools = counts.tool_use_prompt_token_count or tools
+        cached = counts.cached_content_token_count or cached
+        answer = counts.candidates_token_count or answer
+        thoughts = counts.thoughts_token_count or thoughts
+        self._counts = prompt, tools, cached, answer, thoughts
+        if self._counts != earlier:
+            uncached = prompt + tools - cached if prompt > cached else tools
+            output = answer + thoughts
+            self.out.usage(Usage(uncached, output, cached or None, None, thoughts or None))
 
 
 def _payload(part: WirePart) -> JsonObject:

@@ -96,6 +96,10 @@ class SseFramer(Framer):
         return bytes(self._stray) + b"\n".join(unfinished)
 
     def _with_plain_line_ends(self, data: bytes) -> bytes:
+        # Gemini's reads are one such event each, and searching for CRLF is slow.
+        line, _, ending = data.partition(b"\r")
+        if ending == b"\n\r\n" and not self._after_cr:
+            return line + b"\n\n"
         if not data:
             return data
         ends_split_crlf = self._after_cr and data.startswith(b"\n")
