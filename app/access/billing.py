@@ -1,0 +1,104 @@
+"""What a call may cost before it runs, and what it is billed afterwards."""
+
+from typing import Final
+
+from adapters import CallOptions, Usage
+from app.access.allowance import Ticket
+from app.access.refusal import RefusalError
+from app.dispatch.call import Call
+from app.meter.prices import cost_of
+from app.meter.records import AttemptRecord, CallRecord
+from app.store.keys import Key
+from app.store.ledger import Entry
+from app.store.tables import NANOS_PER_USD, SECOND_US
+
+_ASSUMED_OUTPUT_TOKENS: Final = 4096
+# Clients choose names and providers report counts. One that the database refused would keep
+# every later call out of the ledger.
+_LONGEST_NAME: Final = 200
+_MOST_TOKENS: Final = 10**10
+_MOST_NANOS: Final = 100_000 * NANOS_PER_USD
+
+
+def ticket_for(key: Key, call: Call) -> Ticket:
+    answers = len(call.choices)
+    tokens = call.prompt_estimate * answers if key.tpm else 0
+    if key.budget_nanos is None:
+        return Ticket(key, tokens)
+    return Ticket(key, tokens, min(_dearest_answer(call) * answers, key.budget_nanos))
+
+
+def _dearest_answer(call: Call) -> int:
+    output = 0
+    if isinstance(call.options, CallOptions):
+        output = call.options.max_tokens or _ASSUMED_OUTPUT_TOKENS
+    dearest = 0
+    for target in call.targets:
+        cost = cost_of(target, Usage(call.prompt_estimate, output), call.started_at)
+        if cost is None:
+            raise RefusalError(
+                "permission_denied",
+                f"This key has a budget, and the price of {_storable(target.name)!r} is not "
+                "known. Choose another model, or give this one a `price` in weir.yaml.",
+            )
+        dearest = max(dearest, cost.nanos)
+    return dearest
+
+
+def entries_of(call: CallRecord) -> list[Entry]:
+    """One for each target that was tried, beginning with the one that answered."""
+    first = _blank_entry(call, call.provider, call.model, part=0)
+    entries = {(call.provider, call.model): first}
+    for attempt in call.attempts:
+        target = (attempt.provider, attempt.model)
+        if target not in entries:
+            entries[target] = _blank_entry(call, *target, part=len(entries))
+        _add_attempt(entries[target], attempt)
+    first.requests = 1
+    first.failed_requests = int(call.outcome == "error")
+    first.failure = call.failure.value if call.failure else None
+    return list(entries.values())
+
+
+def _blank_entry(call: CallRecord, provider: str, model: str, part: int) -> Entry:
+    return Entry(
+        started_at_us=int(call.started_at * SECOND_US),
+        call_id=_storable(call.id),
+        part=part,
+        key_name=call.key_name,
+        api=call.api,
+        requested=_storable(call.requested),
+        provider=_storable(provider),
+        model=_storable(model),
+        duration_ms=round(call.duration_s * 1000),
+    )
+
+
+def _add_attempt(entry: Entry, attempt: AttemptRecord) -> None:
+    entry.attempts += 1
+    entry.failure = attempt.failure.value if attempt.failure else None
+    usage = attempt.usage
+    if usage is None:
+        return
+    tokens_before = entry.tokens
+    entry.input_tokens += _bounded(usage.input_tokens)
+    entry.cache_read_tokens += _bounded(usage.cache_read_tokens)
+    entry.cache_write_tokens += _bounded(usage.cache_write_tokens)
+    entry.output_tokens += _bounded(usage.output_tokens)
+    entry.reasoning_tokens += _bounded(usage.reasoning_tokens)
+    if attempt.estimated:
+        entry.estimated_tokens += _bounded(attempt.estimated.total_tokens)
+    if attempt.cost is None:
+        entry.unpriced_tokens += entry.tokens - tokens_before
+    else:
+        entry.cost_nanos += _bounded(attempt.cost.nanos, _MOST_NANOS)
+        entry.saved_nanos += _bounded(attempt.cost.saved_nanos, _MOST_NANOS)
+
+
+def _bounded(count: int | None, most: int = _MOST_TOKENS) -> int:
+    return min(count, most) if count and count > 0 else 0
+
+
+def _storable(name: str) -> str:
+    name = name[:_LONGEST_NAME]
+    return name if name.isprintable() else name.encode("unicode_escape").decode()[:_LONGEST_NAME]

@@ -1,0 +1,81 @@
+"""What each worker has taken of a key's limits, for the other workers to see.
+
+A worker writes its whole claim, never a difference, so a write that is lost or repeated does no
+lasting harm.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection, bindparam, select, update
+
+from app.store.database import Database
+from app.store.tables import api_keys, claims
+
+_LOCK_KEYS: Final = (
+    select(api_keys.c.name)
+    .where(api_keys.c.name.in_(bindparam("names", expanding=True)))
+    .order_by(api_keys.c.name)
+    .with_for_update()
+)
+_OF_OTHERS: Final = select(claims).where(
+    claims.c.key_name.in_(bindparam("names", expanding=True)),
+    claims.c.worker != bindparam("worker"),
+)
+
+
+class Traffic(Struct, array_like=True, gc=False):
+    """The calls and tokens of one second, dated by the latest."""
+
+    at_us: int
+    requests: int = 0
+    tokens: int = 0
+
+
+class Claim(Struct, frozen=True):
+    renewed_at_us: int
+    held_nanos: int
+    """For calls in flight, and for ended calls that are not in the ledger yet."""
+    traffic: list[Traffic]
+
+
+_decoder = msgspec.json.Decoder(list[Traffic])
+
+
+def lock_and_read_claims(
+    connection: Connection, key_names: Collection[str], worker: str
+) -> Mapping[str, list[Claim]]:
+    """The claims of the other workers, which cannot grow until this transaction ends."""
+    names = list(key_names)
+    connection.execute(_LOCK_KEYS, {"names": names}).all()
+    found = defaultdict(list)
+    for row in connection.execute(_OF_OTHERS, {"names": names, "worker": worker}):
+        traffic = _decoder.decode(row.traffic)
+        found[row.key_name].append(Claim(row.renewed_at_us, row.held_nanos, traffic))
+    return found
+
+
+def write_claims(
+    database: Database, connection: Connection, worker: str, by_key: Mapping[str, Claim]
+) -> None:
+    rows = [
+        {
+            "key_name": key_name,
+            "worker": worker,
+            "renewed_at_us": claim.renewed_at_us,
+            "held_nanos": claim.held_nanos,
+            "traffic": msgspec.json.encode(claim.traffic),
+        }
+        for key_name, claim in by_key.items()
+    ]
+    if rows:
+        connection.execute(database.upsert(claims), rows)
+
+
+def release_holds(database: Database, worker: str) -> None:
+    """For a worker that has ended. Its traffic still counts against rate limits."""
+    with database.write() as connection:
+        connection.execute(update(claims).where(claims.c.worker == worker).values(held_nanos=0))

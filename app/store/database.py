@@ -1,0 +1,140 @@
+"""An open database of the current format. Every method blocks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Final, Self
+
+from sqlalchemy import Column, Connection, Executable, Table, delete, func, inspect, select, text
+from sqlalchemy.exc import DBAPIError
+
+from app.config.problems import SetupError
+from app.config.settings import Settings
+from app.store import tables
+from app.store.engines import describe, engine_for
+from app.store.folders import locked_folder
+
+_MIGRATION_LOCK: Final = int.from_bytes(b"weir")
+_ROWS_PER_DELETE: Final = 2000
+_REMEDIES: Final = {
+    "sqlite": "Check the disk's free space and the file's permissions, and that no other program "
+    "keeps it locked. If the file is damaged, restore a backup.",
+    "postgresql": "Check WEIR_DATABASE_URL, and that the server is running and has free space.",
+}
+
+
+class Database:
+    """Whatever goes wrong with it is a `SetupError` that names the remedy."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._engine = engine_for(settings)
+        self._kind = self._engine.dialect.name
+        self._name = describe(self._engine.url)
+        try:
+            if self._kind == "sqlite":
+                self._prepare_file(Path(self._name))
+            else:
+                self._migrate()
+            with self.read() as connection:
+                identity: str = connection.execute(select(tables.identity.c.id)).scalar_one()
+        except SetupError:
+            self.close()
+            raise
+        self.journal_folder = settings.data_dir / "journal" / identity
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0].rstrip(".")
+            message = f"Cannot use the database {self._name}: {cause}. {_REMEDIES[self._kind]}"
+            raise SetupError(message) from None
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction. On SQLite it is the only one that writes."""
+        with self.read() as connection, connection.begin():
+            if self._kind == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def upsert(self, table: Table, *, adding: bool = False) -> Executable:
+        """An insert that replaces the values of a row with the same key, or adds to them."""
+        return _upsert(self._kind, table, adding)
+
+    def delete_some(self, time: Column[int], before_us: int) -> bool:
+        """Deletes few enough rows that no writer waits long. Returns whether more may be left."""
+        oldest = select(time).where(time < before_us).order_by(time).limit(_ROWS_PER_DELETE)
+        statement = delete(time.table).where(time.in_(oldest.with_for_update(skip_locked=True)))
+        with self.write() as connection:
+            return connection.execute(statement).rowcount >= _ROWS_PER_DELETE
+
+    def _prepare_file(self, path: Path) -> None:
+        # SQLite does not wait for its turn to change the journal mode.
+        with locked_folder(path.parent):
+            if not path.exists():
+                # SQLite gives its other files the same permissions.
+                path.touch(mode=0o600)
+            with self.read() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            self._migrate()
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            if _stored_revision(connection) == tables.REVISION:
+                return
+        # Alembic is slow to import, and is seldom needed.
+        from alembic import command
+        from alembic.config import Config
+        from alembic.script import ScriptDirectory
+
+        config = Config()
+        config.set_main_option("script_location", "app.store:migrations")
+        known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+        with self.write() as connection:
+            if self._kind == "postgresql":
+                connection.execute(text("SET LOCAL statement_timeout = 0"))
+                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            stored = _stored_revision(connection)
+            if stored is not None and stored not in known:
+                raise SetupError(
+                    f"The database {self._name} has format {stored!r}, from a newer version of "
+                    f"Weir or from another program; this version reads up to {tables.REVISION!r}. "
+                    "Upgrade Weir, or point WEIR_DATABASE_URL at another database."
+                )
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+def _stored_revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
+
+
+@cache
+def _upsert(kind: str, table: Table, adding: bool) -> Executable:
+    insert = import_module(f"sqlalchemy.dialects.{kind}").insert(table)
+    values = {
+        column.name: column + new if adding else new
+        for column, new in zip(table.columns, insert.excluded, strict=True)
+        if not column.primary_key
+    }
+    statement: Executable = insert.on_conflict_do_update(
+        index_elements=table.primary_key.columns, set_=values
+    )
+    return statement

@@ -1,0 +1,85 @@
+"""Client keys. A key is never deleted, so its name means one thing in the ledger for good."""
+
+import hashlib
+import secrets
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from difflib import get_close_matches
+from typing import Final, Literal, TypeAlias
+
+from sqlalchemy import func, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from app.config.problems import SetupError
+from app.store.database import Database
+from app.store.tables import api_keys, now_us
+
+Period: TypeAlias = Literal["day", "month", "total"]
+
+_COUNT_CHANGES: Final = select(func.count() + func.count(api_keys.c.revoked_at_us))
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    name: str
+    secret_sha256: str
+    created_at_us: int = field(default_factory=now_us)
+    revoked_at_us: int | None = None
+    budget_nanos: int | None = None
+    budget_period: Period = "total"
+    rpm: int | None = None
+    tpm: int | None = None
+    models: list[str] = field(default_factory=list)
+    """Patterns. Without any, every model is allowed."""
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.budget_nanos or self.rpm or self.tpm)
+
+    def period_start(self, today: date) -> date:
+        if self.budget_period == "total":
+            return date.min
+        return today if self.budget_period == "day" else today.replace(day=1)
+
+
+def new_secret() -> str:
+    return f"weir-{secrets.token_hex(24)}"
+
+
+def digest_of(secret: str) -> str:
+    """A secret is 192 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
+
+
+def add_key(database: Database, key: Key) -> None:
+    with database.write() as connection:
+        try:
+            connection.execute(insert(api_keys), asdict(key))
+        except IntegrityError:
+            raise SetupError(
+                f"A key named {key.name!r} already exists. Choose another name: a revoked key "
+                "keeps its name too, for the ledger."
+            ) from None
+
+
+def revoke_key(database: Database, name: str) -> None:
+    names = [key.name for key in read_keys(database)]
+    if name not in names:
+        near = get_close_matches(name, names, n=1)
+        remedy = f"Did you mean {near[0]!r}?" if near else "`weir keys list` shows the names."
+        raise SetupError(f"There is no key named {name!r}. {remedy}")
+    active = (api_keys.c.name == name) & api_keys.c.revoked_at_us.is_(None)
+    with database.write() as connection:
+        connection.execute(update(api_keys).where(active).values(revoked_at_us=now_us()))
+
+
+def read_keys(database: Database) -> list[Key]:
+    with database.read() as connection:
+        rows = connection.execute(select(api_keys).order_by(api_keys.c.created_at_us))
+        return [Key(**row) for row in rows.mappings()]
+
+
+def count_key_changes(database: Database) -> int:
+    """Grows with every creation and revocation, and is cheap to poll."""
+    with database.read() as connection:
+        return connection.execute(_COUNT_CHANGES).scalar_one()
