@@ -67,7 +67,13 @@ class Backend(ABC):
                     finally:
                         reader.count(response.usage)
                     reader.finish(response)
-        except (LlmError, ModelAPIError, UnexpectedModelBehavior, UserError, binascii.Error) as error:
+        except (
+            LlmError,
+            ModelAPIError,
+            UnexpectedModelBehavior,
+            UserError,
+            binascii.Error,
+        ) as error:
             reader.out.fail(_failure(error))
         for chunk in reader.out.take():
             yield chunk

@@ -93,7 +93,9 @@ class Bedrock(Backend):
         region = settings.region or os.environ.get("AWS_REGION")
         try:
             session = boto3.Session(region_name=region, profile_name=settings.profile)
-            client = session.client("bedrock-runtime", endpoint_url=settings.base_url, config=config)
+            client = session.client(
+                "bedrock-runtime", endpoint_url=settings.base_url, config=config
+            )
         except BotoCoreError as error:
             raise _no_credentials(error) from error
         client.meta.events.register("before-send.bedrock-runtime", _send)

@@ -1,6 +1,7 @@
 """Gemini models on Vertex AI. google-genai authenticates, writes and parses."""
 
 import re
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, Final
@@ -58,11 +59,13 @@ class Vertex(Backend):
 
     def __init__(self, settings: VertexSettings) -> None:
         super().__init__(settings)
+        self._credentials: Credentials | None
         self._credentials, project = (None, None) if settings.key_source else _sign_in(settings)
         self._project = settings.project or project
         if self._credentials and not self._project:
             raise _no_credentials("The credentials name no project, so set `project`")
-        # Never used, but without one the library builds one for each call, with its TLS context.
+        # Never used, but without them the library loads every CA certificate for each call.
+        self._websocket_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._blocking_client = httpx.Client(transport=httpx.BaseTransport(), trust_env=False)
 
     @asynccontextmanager
@@ -72,6 +75,7 @@ class Vertex(Backend):
         http_options = HttpOptions(
             base_url=self.settings.base_url,
             retry_options=HttpRetryOptions(attempts=1),
+            async_client_args={"ssl": self._websocket_tls},
             httpx_client=self._blocking_client,
             httpx_async_client=httpx.AsyncClient(transport=_Transport(exchange), trust_env=False),
         )

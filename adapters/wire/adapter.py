@@ -86,7 +86,7 @@ class HttpAdapter(LlmAdapter):
             if decoder.out.succeeded:
                 response.extensions["linger"]()
         except httpx.TransportError as error:
-            raise self._network_failure(error) from error
+            raise network_failure(error, self.settings) from error
         finally:
             await reads.aclose()
             await _close(response)
@@ -96,7 +96,7 @@ class HttpAdapter(LlmAdapter):
     async def fetch_json(self, request: WireRequest, decoder: msgspec.json.Decoder[T]) -> T:
         """One plain request and its whole answer."""
         response = await self._send(request, "application/json")
-        body = await self._read(response, _MAX_JSON_BYTES)
+        body = await _read(response, _MAX_JSON_BYTES, self.settings)
         try:
             return decode(body, decoder)
         except JSON_ERRORS as error:
@@ -131,41 +131,48 @@ class HttpAdapter(LlmAdapter):
             _url(settings.base_url or "", wire.path),
             headers=headers,
             content=None if wire.body is None else msgspec.json.encode(wire.body),
-            extensions={"timeout": {"read": settings.stream_idle_timeout_ms / 1000}},
         )
-        try:
-            response = await shared_client().send(request, stream=True)
-        except httpx.TransportError as error:
-            raise self._network_failure(error) from error
-        if response.is_success:
-            return response
-        try:
-            async with asyncio.timeout(_ERROR_BODY_WAIT_S):
-                body = await self._read(response, _MAX_ERROR_BYTES)
-        except (LlmError, TimeoutError):
-            # The status still says what went wrong.
-            body = b""
-        raise LlmError(classify(body, response.status_code, response.headers))
+        return await send_request(request, settings)
 
-    async def _read(self, response: httpx.Response, limit: int) -> bytes:
-        body = bytearray()
-        try:
-            async for data in response.aiter_raw():
-                body += data
-                if len(body) > limit:
-                    raise malformed_response(f"The answer is larger than {limit // 2**20} MiB.")
-        except httpx.TransportError as error:
-            raise self._network_failure(error) from error
-        finally:
-            await _close(response)
-        return bytes(body)
 
-    def _network_failure(self, error: httpx.TransportError) -> LlmError:
-        if isinstance(error, httpx.ReadTimeout):
-            limit = self.settings.stream_idle_timeout_ms
-            message = f"The provider was silent for {limit} ms (`stream_idle_timeout_ms`)."
-            return LlmError.of(FailureCode.TIMEOUT, message)
-        return LlmError.of(FailureCode.TRANSPORT, f"The connection to the provider failed: {error}")
+async def send_request(request: httpx.Request, settings: RouteSettings) -> httpx.Response:
+    """A successful response, whose body the caller reads and closes. Any other is raised."""
+    request.extensions["timeout"] = {"read": settings.stream_idle_timeout_ms / 1000}
+    try:
+        response = await shared_client().send(request, stream=True)
+    except httpx.TransportError as error:
+        raise network_failure(error, settings) from error
+    if response.is_success:
+        return response
+    try:
+        async with asyncio.timeout(_ERROR_BODY_WAIT_S):
+            body = await _read(response, _MAX_ERROR_BYTES, settings)
+    except (LlmError, TimeoutError):
+        # The status still says what went wrong.
+        body = b""
+    raise LlmError(classify(body, response.status_code, response.headers))
+
+
+def network_failure(error: httpx.TransportError, settings: RouteSettings) -> LlmError:
+    if isinstance(error, httpx.ReadTimeout):
+        limit = settings.stream_idle_timeout_ms
+        message = f"The provider was silent for {limit} ms (`stream_idle_timeout_ms`)."
+        return LlmError.of(FailureCode.TIMEOUT, message)
+    return LlmError.of(FailureCode.TRANSPORT, f"The connection to the provider failed: {error}")
+
+
+async def _read(response: httpx.Response, limit: int, settings: RouteSettings) -> bytes:
+    body = bytearray()
+    try:
+        async for data in response.aiter_raw():
+            body += data
+            if len(body) > limit:
+                raise malformed_response(f"The answer is larger than {limit // 2**20} MiB.")
+    except httpx.TransportError as error:
+        raise network_failure(error, settings) from error
+    finally:
+        await _close(response)
+    return bytes(body)
 
 
 async def _close(response: httpx.Response) -> None:

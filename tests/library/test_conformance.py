@@ -93,7 +93,7 @@ class DecodesEachRead(CompatibleAdapter):
             return super().feed(data.decode(errors="replace").encode())
 
     def make_decoder(self, options):
-        return self.Decoder(done_required=True)
+        return self.Decoder(done_required=True, limit=None)
 
 
 class InventsStop(CompatibleAdapter):
@@ -102,7 +102,7 @@ class InventsStop(CompatibleAdapter):
             self.out.finish(FinishKind.STOP)
 
     def make_decoder(self, options):
-        return self.Decoder(done_required=True)
+        return self.Decoder(done_required=True, limit=None)
 
 
 class CrashesOnACut(CompatibleAdapter):
@@ -111,7 +111,7 @@ class CrashesOnACut(CompatibleAdapter):
             json.loads("{")
 
     def make_decoder(self, options):
-        return self.Decoder(done_required=True)
+        return self.Decoder(done_required=True, limit=None)
 
 
 class Retries(CompatibleAdapter):
