@@ -17,7 +17,7 @@ from app.config.schema import Config
 from app.config.settings import Settings
 from app.dispatch.call import Call
 from app.dispatch.replay_store import ReplayStore
-from app.meter.prices import load_price_list
+from app.meter.prices import prepare_prices
 from app.meter.records import CallRecord
 from app.store import tables
 from app.store.database import Database
@@ -25,7 +25,7 @@ from app.store.journal import Journal, recover
 from app.store.keys import count_key_changes
 from app.store.lane import Health, Lane
 from app.store.replay import StoredReplay
-from app.store.report import Row, usage_rows
+from app.store.report import Row, read_sums, rows_of
 
 __all__ = ["Accounts", "Caller", "prepare_database"]
 
@@ -61,8 +61,8 @@ class Accounts:
         self._chores = Lane("chores", self._health)
         self._limiter = Limiter(self._database, self._books, self._journal.worker, 2 * _SYNC_S)
         self.replay = StoredReplay(self._database, self._states)
-        background = (self._keep_in_step(), self._do_chores(), asyncio.to_thread(load_price_list))
-        self._tasks = [asyncio.create_task(work) for work in background]
+        await asyncio.to_thread(self._limiter.survey)
+        self._tasks = [asyncio.create_task(job()) for job in (self._keep_in_step, self._do_chores)]
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -97,6 +97,7 @@ class Accounts:
         if self._journal.is_full:
             message = "Calls cannot be recorded: the gateway's disk is full, and its database away."
             raise RefusalError("unavailable", message, _CHORES_S)
+        await prepare_prices(call.targets)
         ticket = None
         if key and key.is_limited:
             ticket = ticket_for(key, call)
@@ -107,8 +108,8 @@ class Accounts:
         await self._books.attempt(self._synchronise)
         try:
             if self._health.ok:
-                report = partial(usage_rows, self._database, by, since)
-                return await self._chores.run(report, _SLOW_JOB_S)
+                read = partial(read_sums, self._database, by, since)
+                return rows_of(by, await self._chores.run(read, _SLOW_JOB_S))
         except SetupError as error:
             logger.error("%s", error)
         message = "The database is away; the gateway's log says why. Try again later."
@@ -153,6 +154,7 @@ class Accounts:
         while True:
             try:
                 if self._health.ok:
+                    await self._chores.run(self._limiter.survey, _SLOW_JOB_S)
                     await self._delete_expired()
                     await self._chores.run(partial(recover, self._database), _SLOW_JOB_S)
             except Exception as error:

@@ -3,17 +3,19 @@
 import asyncio
 import threading
 from collections.abc import Sequence
+from datetime import date
 
 from app.access.allowance import HOLD_US, Allowance, Ticket
 from app.store.claims import lock_and_read_claims, write_claims
 from app.store.database import Database
+from app.store.keys import read_spending
 from app.store.lane import Lane
 from app.store.ledger import Entry, day_of, spent_nanos
 from app.store.tables import now_us
 
 
 class Limiter:
-    """`recorded` and `synchronise` run in the lane, and the rest on the event loop."""
+    """`admit` and `settle` run on the event loop, and the rest in other threads."""
 
     def __init__(self, database: Database, lane: Lane, worker: str, claim_lag_s: float) -> None:
         self._database = database
@@ -26,13 +28,15 @@ class Limiter:
         self._waiting: list[Ticket] = []
         self._changed: set[str] = set()
         self._renewed_at_us = 0
+        self._spending: dict[str, int] = {}
+        self._spending_day = date.min
 
     async def admit(self, ticket: Ticket) -> None:
         await self._ask(ticket)
         if ticket.held_elsewhere and self._lane.health.ok:
             # A client that sends one call after another must not be refused for its last one.
             await asyncio.sleep(self._claim_lag_s)
-            ticket.is_decided = False
+            ticket.is_decided, ticket.refusal = False, None
             await self._ask(ticket)
         if ticket.refusal:
             raise ticket.refusal
@@ -65,11 +69,22 @@ class Limiter:
                 self._changed |= names
             raise
 
+    def survey(self) -> None:
+        """Notes what every budget has spent, also of keys that first call during an outage."""
+        today = day_of(now_us())
+        spending = read_spending(self._database, today)
+        with self._lock:
+            self._spending, self._spending_day = spending, today
+
     async def _ask(self, ticket: Ticket) -> None:
         name = ticket.key.name
         with self._lock:
             if name not in self._allowances:
                 self._allowances[name] = Allowance(ticket.key)
+            allowance = self._allowances[name]
+            if allowance.admit_from_leeway(ticket, now_us()):
+                self._changed.add(name)
+                return
             if self._lane.health.ok:
                 self._waiting.append(ticket)
         try:
@@ -79,7 +94,10 @@ class Limiter:
             raise
         with self._lock:
             if not ticket.is_decided:
-                self._allowances[name].decide(ticket, now_us())
+                if name in self._spending:
+                    since = ticket.key.period_start(self._spending_day)
+                    allowance.recall(self._spending[name], since)
+                allowance.decide(ticket, now_us())
                 self._changed.add(name)
 
     def _renew_holds(self) -> None:
@@ -107,5 +125,7 @@ class Limiter:
                 for ticket in tickets:
                     if not ticket.is_decided:
                         self._allowances[ticket.key.name].decide(ticket, now)
+                for allowance in allowances:
+                    allowance.renew_leeway(now)
                 claims = {allowance.key.name: allowance.claim(now) for allowance in allowances}
             write_claims(self._database, connection, self._worker, claims)

@@ -1,9 +1,11 @@
 """What tokens cost: by the configuration, or else by the list that ships with genai-prices."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from adapters import Usage
@@ -80,8 +82,21 @@ def cost_of(target: Target, usage: Usage, at: float) -> Cost | None:
     return None
 
 
-def load_price_list() -> "list[Provider]":
-    """Slow the first time, so the service calls it in a thread once it has started."""
+async def prepare_prices(targets: Sequence[Target]) -> None:
+    """Loads the price list off the event loop, when a call first needs it."""
+    if not _price_list.cache_info().currsize and any(map(_needs_list, targets)):
+        await asyncio.to_thread(_price_list)
+
+
+def _needs_list(target: Target) -> bool:
+    route = target.route
+    if route.info.free or route.info.price_list is None:
+        return False
+    return route.adapter.resolve_model(route.name, target.model).price is None
+
+
+@cache
+def _price_list() -> "list[Provider]":
     from genai_prices.data import providers
 
     return providers
@@ -95,7 +110,7 @@ def _tariff(route: Route, model: str, minute: int) -> _Tariff:
         return [(0, _Rates())]
     if route.info.price_list is None or len(model) > _LONGEST_CACHED_NAME:
         return []
-    providers = load_price_list()
+    providers = _price_list()
     provider = next((one for one in providers if one.id == route.info.price_list), None)
     name = model.removeprefix("models/")
     listed = provider.find_model(name, all_providers=providers) if provider else None
@@ -126,7 +141,7 @@ def _listed_tariff(prices: "ModelPrice") -> _Tariff:
 
 def _listed_rates(prices: "ModelPrice", prompt_tokens: int) -> _Rates:
     def rate(name: str, otherwise: int = 0) -> int:
-        price = getattr(prices, name)
+        price = vars(prices).get(name)
         if price is None or isinstance(price, Decimal):
             return _per_token(price, otherwise)
         reached = [tier.price for tier in price.tiers if prompt_tokens > tier.start]

@@ -1,5 +1,6 @@
 """An open database of the current format. Every method blocks."""
 
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -7,7 +8,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import Final, Self
 
-from sqlalchemy import Column, Connection, Executable, Table, delete, func, inspect, select, text
+from sqlalchemy import (
+    Column,
+    Connection,
+    Executable,
+    Table,
+    delete,
+    func,
+    insert,
+    inspect,
+    select,
+    text,
+)
 from sqlalchemy.exc import DBAPIError
 
 from app.config.problems import SetupError
@@ -31,10 +43,10 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self._engine = engine_for(settings)
         self._kind = self._engine.dialect.name
-        self._name = describe(self._engine.url)
+        self.name = describe(self._engine.url)
         try:
             if self._kind == "sqlite":
-                self._prepare_file(Path(self._name))
+                self._prepare_file(Path(self.name))
             else:
                 self._migrate()
             with self.read() as connection:
@@ -60,7 +72,7 @@ class Database:
                 yield connection
         except DBAPIError as error:
             cause = str(error.orig).partition("\n")[0].rstrip(".")
-            message = f"Cannot use the database {self._name}: {cause}. {_REMEDIES[self._kind]}"
+            message = f"Cannot use the database {self.name}: {cause}. {_REMEDIES[self._kind]}"
             raise SetupError(message) from None
 
     @contextmanager
@@ -96,45 +108,60 @@ class Database:
         with self.read() as connection:
             if _stored_revision(connection) == tables.REVISION:
                 return
-        # Alembic is slow to import, and is seldom needed.
-        from alembic import command
-        from alembic.config import Config
-        from alembic.script import ScriptDirectory
-
-        config = Config()
-        config.set_main_option("script_location", "app.store:migrations")
-        known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
         with self.write() as connection:
             if self._kind == "postgresql":
                 connection.execute(text("SET LOCAL statement_timeout = 0"))
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             stored = _stored_revision(connection)
-            if stored is not None and stored not in known:
-                raise SetupError(
-                    f"The database {self._name} has format {stored!r}, from a newer version of "
-                    f"Weir or from another program; this version reads up to {tables.REVISION!r}. "
-                    "Upgrade Weir, or point WEIR_DATABASE_URL at another database."
-                )
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            if stored is None:
+                self._create(connection)
+            elif stored != tables.REVISION:
+                self._upgrade(connection, stored)
+
+    def _create(self, connection: Connection) -> None:
+        if taken := set(inspect(connection).get_table_names()) & set(tables.metadata.tables):
+            raise SetupError(
+                f"The database {self.name} has another program's table {min(taken)!r}. "
+                "Point WEIR_DATABASE_URL at a database of Weir's own."
+            )
+        tables.metadata.create_all(connection, checkfirst=False)
+        connection.execute(insert(tables.identity), {"id": uuid.uuid4().hex})
+        connection.execute(insert(tables.alembic_version), {"version_num": tables.REVISION})
+
+    def _upgrade(self, connection: Connection, stored: str) -> None:
+        # Alembic takes 10 MB, and is seldom needed.
+        from alembic import command
+        from alembic.config import Config
+        from alembic.script import ScriptDirectory
+
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "app.store:migrations")
+        known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+        if stored not in known:
+            raise SetupError(
+                f"The database {self.name} has format {stored!r}, from a newer version of "
+                f"Weir or from another program; this version reads up to {tables.REVISION!r}. "
+                "Upgrade Weir, or point WEIR_DATABASE_URL at another database."
+            )
+        command.upgrade(config, "head")
 
 
 def _stored_revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
+    if not inspect(connection).has_table(tables.alembic_version.name):
         return None
-    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    revision: str | None = connection.scalar(select(tables.alembic_version))
     return revision
 
 
 @cache
 def _upsert(kind: str, table: Table, adding: bool) -> Executable:
-    insert = import_module(f"sqlalchemy.dialects.{kind}").insert(table)
+    proposed = import_module(f"sqlalchemy.dialects.{kind}").insert(table)
     values = {
         column.name: column + new if adding else new
-        for column, new in zip(table.columns, insert.excluded, strict=True)
+        for column, new in zip(table.columns, proposed.excluded, strict=True)
         if not column.primary_key
     }
-    statement: Executable = insert.on_conflict_do_update(
+    statement: Executable = proposed.on_conflict_do_update(
         index_elements=table.primary_key.columns, set_=values
     )
     return statement

@@ -36,7 +36,7 @@ class _File:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._moved = 0
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        self._descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
@@ -48,15 +48,16 @@ class _File:
         return os.fstat(self._descriptor).st_size == 0
 
     def append(self, entries: Sequence[Entry]) -> None:
-        # The line break comes first, so that a torn line cannot take the next one with it.
-        line = b"\n" + msgspec.json.encode(entries)
+        # A line break on each side, so that a torn line cannot take a neighbour with it.
+        line = b"\n%b\n" % msgspec.json.encode(entries)
         if os.write(self._descriptor, line) < len(line):
             raise OSError("the disk is full")
 
     def move_batch(self, database: Database) -> list[Entry]:
-        with self._path.open("rb") as file:
+        # By the descriptor, which outlasts the file's name.
+        with open(self._descriptor, "rb", closefd=False) as file:
             file.seek(self._moved)
-            lines = [line for line in islice(file, _CALLS_PER_BATCH) if line.strip()]
+            lines = list(islice(filter(bytes.strip, file), _CALLS_PER_BATCH))
             end, is_last = file.tell(), not file.peek(1)
         calls = [_decode(line) for line in lines]
         entries = [entry for call in calls for entry in call]

@@ -7,12 +7,12 @@ from datetime import date
 from difflib import get_close_matches
 from typing import Final, Literal, TypeAlias
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import case, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from app.config.problems import SetupError
 from app.store.database import Database
-from app.store.tables import api_keys, now_us
+from app.store.tables import api_keys, daily_usage, now_us
 
 Period: TypeAlias = Literal["day", "month", "total"]
 
@@ -34,12 +34,14 @@ class Key:
 
     @property
     def is_limited(self) -> bool:
-        return bool(self.budget_nanos or self.rpm or self.tpm)
+        return (self.budget_nanos, self.rpm, self.tpm) != (None, None, None)
 
     def period_start(self, today: date) -> date:
-        if self.budget_period == "total":
-            return date.min
-        return today if self.budget_period == "day" else today.replace(day=1)
+        return _period_starts(today)[self.budget_period]
+
+
+def _period_starts(today: date) -> dict[Period, date]:
+    return {"day": today, "month": today.replace(day=1), "total": date.min}
 
 
 def new_secret() -> str:
@@ -77,6 +79,16 @@ def read_keys(database: Database) -> list[Key]:
     with database.read() as connection:
         rows = connection.execute(select(api_keys).order_by(api_keys.c.created_at_us))
         return [Key(**row) for row in rows.mappings()]
+
+
+def read_spending(database: Database, today: date) -> dict[str, int]:
+    """What each key that has a budget has spent of it, in nanos."""
+    since = case(_period_starts(today), value=api_keys.c.budget_period)
+    in_period = (daily_usage.c.key_name == api_keys.c.name) & (daily_usage.c.day >= since)
+    spent = select(func.sum(daily_usage.c.cost_nanos)).where(in_period).scalar_subquery()
+    query = select(api_keys.c.name, spent).where(api_keys.c.budget_nanos.is_not(None))
+    with database.read() as connection:
+        return {name: int(nanos or 0) for name, nanos in connection.execute(query)}
 
 
 def count_key_changes(database: Database) -> int:

@@ -10,7 +10,7 @@ from app.store.database import Database
 from app.store.lane import Lane
 from app.store.tables import DAY_US, SECOND_US, now_us, replay
 
-_CACHE_BYTES: Final = 16 * 2**20
+_CACHE_BYTES: Final = 8 * 2**20
 _BYTES_PER_ITEM: Final = 350
 _MISS_US: Final = 30 * SECOND_US
 _LONGEST_TTL_US: Final = 36_500 * DAY_US

@@ -43,11 +43,11 @@ def read_sums(database: Database, by: str, since: date | None) -> dict[str, dict
     return dict(sorted(sums.items()))
 
 
-def usage_rows(database: Database, by: str, since: date | None) -> list[Row]:
-    return [{by: name, **figures(sums)} for name, sums in read_sums(database, by, since).items()]
+def rows_of(by: str, groups: Mapping[str, Mapping[str, int]]) -> list[Row]:
+    return [{by: name, **figures(sums)} for name, sums in groups.items()]
 
 
-def figures(sums: Mapping[str, int]) -> Row:
+def figures(sums: Mapping[str, int]) -> dict[str, float | None]:
     tokens = sum(sums[name] for name in _TOKENS)
     prompt = tokens - sums["output_tokens"]
     is_priced = tokens == 0 or sums["unpriced_tokens"] < tokens

@@ -4,9 +4,22 @@ Times are microseconds since the epoch, days are UTC's, and money is billionths 
 """
 
 import time
+from decimal import Decimal
 from typing import Any, Final
 
-from sqlalchemy import JSON, BigInteger, Column, Date, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Date,
+    Integer,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    String,
+    Table,
+    Text,
+)
 
 REVISION: Final = "0001"
 SECOND_US: Final = 10**6
@@ -30,6 +43,11 @@ COUNTS: Final = (
 
 def now_us() -> int:
     return time.time_ns() // 1000
+
+
+def usd_text(nanos: int) -> str:
+    """Exact, and without an exponent."""
+    return f"{Decimal(nanos) / NANOS_PER_USD:f}"
 
 
 def _counts() -> list[Column[Any]]:
@@ -69,6 +87,7 @@ ledger = Table(
     Column("failure", Text),
     Column("duration_ms", BigInteger, nullable=False),
     *_counts(),
+    sqlite_with_rowid=False,
 )
 
 # The ledger's sums. Reports and budgets read only these, and retention leaves them alone.
@@ -80,6 +99,7 @@ daily_usage = Table(
     Column("provider", Text, primary_key=True),
     Column("model", Text, primary_key=True),
     *_counts(),
+    sqlite_with_rowid=False,
 )
 
 claims = Table(
@@ -98,4 +118,12 @@ replay = Table(
     Column("digest", Text, primary_key=True),
     Column("expires_at_us", BigInteger, nullable=False, index=True),
     Column("state", LargeBinary, nullable=False),
+)
+
+# As Alembic makes it.
+alembic_version = Table(
+    "alembic_version",
+    metadata,
+    Column("version_num", String(32)),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
 )
