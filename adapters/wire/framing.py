@@ -132,8 +132,7 @@ class NdjsonFramer(Framer):
 
     def close(self) -> list[Event]:
         """The last line may lack its line end. Whole JSON shows that it was not cut."""
-        line = bytes(self._pending).removeprefix(BOM_UTF8)
-        return [Event(line)] if is_json(line) else []
+        return self.feed(b"\n") if is_json(bytes(self._pending).removeprefix(BOM_UTF8)) else []
 
 
 def _check_size(frame: bytes | bytearray) -> None:
