@@ -115,14 +115,16 @@ class GeminiDecoder(StreamDecoder):
         signature = part.thought_signature
         state = ReplayState(GEMINI_FORMAT, signature) if signature else None
         if call := part.function_call:
+            self._ending = None
             self._end_prose()
             name = self._tool_names.get(call.name, call.name)
             arguments = msgspec.json.encode(call.args or {}).decode()
             self.out.end_call(self.out.start_call(call.id, name, arguments), state)
         elif data := _payload(part):
+            self._ending = None
             self._end_prose()
             self.out.provider_block(ProviderBlock("gemini", data), state)
-        elif state and part.text is not None:
+        elif state:
             self._on_trailing_signature(state)
 
     def _on_trailing_signature(self, state: ReplayState) -> None:

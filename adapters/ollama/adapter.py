@@ -150,6 +150,8 @@ def _with_remedy(failure: Failure) -> Failure:
         remedy = "Remove `tools` from the request or choose another model."
     elif failure.code is FailureCode.CONTEXT_WINDOW_EXCEEDED:
         remedy = "Shorten the input, or raise the model's `context_window` in the configuration."
+    elif "requires more system memory" in failure.message:
+        remedy = "Lower the model's `context_window` in the configuration, or take a smaller model."
     elif failure.code is FailureCode.TRANSPORT:
         remedy = (
             "Start Ollama with `ollama serve`, or check OLLAMA_HOST and the route's `base_url`."

@@ -25,6 +25,8 @@ def base_url_of(variable: str) -> str:
         port = parts.port or (None if has_scheme else _DEFAULT_PORT)
     except ValueError:
         raise ValueError("OLLAMA_HOST must be a host, `host:port` or a URL") from None
+    if parts.scheme not in ("http", "https"):
+        raise ValueError("OLLAMA_HOST must have the scheme http:// or https://, or none")
     if parts.username:
         raise ValueError("OLLAMA_HOST must not hold credentials; put them in the route's `headers`")
     host = _LOOPBACK.get(parts.hostname or "", parts.hostname or "")
