@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, TypeVar
+from typing import Final, Literal, TypeAlias, TypeVar, get_args
 
 from msgspec.structs import replace
 
@@ -82,6 +82,10 @@ R = TypeVar("R", bound=CommonRules)
 Repairs: TypeAlias = Sequence[tuple[str, JsonObject]]
 """Words in a server's rejection, and the rules that they reveal."""
 
+_CHOICES: Final = re.compile(
+    r"""(?:must be|should be|values are|one of):? \[?((?:["'`]\w+["'`],? ?(?:or |and )?)+)"""
+)
+
 
 def repaired(rules: R, failure: Failure, repairs: Repairs) -> R | None:
     """The rules under which a rejected request may pass, if the rejection tells of any."""
@@ -92,4 +96,15 @@ def repaired(rules: R, failure: Failure, repairs: Repairs) -> R | None:
     for words, changes in repairs:
         if re.search(words, failure.message, re.IGNORECASE):
             learned = replace(learned, **changes)
+    if efforts := _offered_efforts(failure):
+        learned = replace(learned, efforts=efforts)
     return None if learned == rules else learned
+
+
+def _offered_efforts(failure: Failure) -> tuple[Effort, ...]:
+    """A server that rejects a level of reasoning usually lists those that it has."""
+    choices = _CHOICES.search(failure.message)
+    if not (choices and re.search("reasoning|effort", f"{failure.param} {failure.message}")):
+        return ()
+    words = re.findall(r"\w+", choices[1].replace("none", "off"))
+    return tuple(effort for effort in get_args(Effort) if effort in words)

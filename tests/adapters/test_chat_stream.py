@@ -149,7 +149,7 @@ async def test_a_call_that_the_limit_cut_is_not_handed_over(route, reason):
 
 async def test_broken_arguments_within_the_limit_are_the_agents_to_judge(route):
     got = await route.ask(answer(tool_call("{city}"), completion=5), max_tokens=9)
-    assert got.calls == [("weather", "{city}")]
+    assert (got.calls, got.answer.reason.kind) == ([("get_weather", "{city}")], "tool-calls")
 
 
 FAILED_CALL = {"message": "Bad call.", "code": "tool_use_failed", "status_code": 400}

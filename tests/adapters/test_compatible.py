@@ -61,6 +61,14 @@ def test_a_built_in_route_has_the_price_list_of_its_address(name):
     assert name in DEFAULT_ROUTES and adapter.settings.api_key_env == f"{name.upper()}_API_KEY"
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"), [("gemini", {}), ("openai", {"base_url": "https://a.openai.azure.com"})]
+)
+def test_the_other_price_lists_exist(name, settings):
+    wanted = load_adapter(name, settings).provider_info(name).price_list
+    assert wanted in [prices.id for prices in price_lists]
+
+
 def test_a_vendor_is_known_by_its_address_but_gets_no_key_unasked():
     adapter = load_adapter("openai-compatible", {"base_url": "https://api.groq.com/openai/v1"})
     assert (adapter.provider_info("r").price_list, adapter.settings.key_source) == ("groq", None)
@@ -241,6 +249,30 @@ async def test_a_field_that_the_server_names_is_mended_once(to, words, gone):
     got = await to().ask(rejection, rejection, messages=history, **options)
     assert [gone in request.body for request in got.requests] == [True, False]
     assert got.failure.message == words
+
+
+@pytest.mark.parametrize(
+    ("words", "asked", "sent"),
+    [
+        ("""invalid reasoning value: 'xhigh' (must be "high", "max", or "none")""", "xhigh", "max"),
+        ("'reasoning_effort': Input should be 'low' or 'high', 'input': 'none'", "off", "low"),
+        ("`reasoning_effort` must be one of `low`, `medium`, or `high`", "minimal", "low"),
+        ("reasoning_effort is not supported. Supported values are: 'none', 'high'", "low", "high"),
+        ("`verbosity` must be one of `low` or `medium`", "high", "high"),
+    ],
+)
+async def test_a_rejected_effort_becomes_the_nearest_that_the_server_lists(to, words, asked, sent):
+    got = await to().ask(Reply.error(400, words), reasoning_effort=asked)
+    assert got.body["reasoning_effort"] == sent
+
+
+async def test_json_mode_keeps_the_start_of_the_prompt_the_same_on_every_turn(to):
+    later = [HI, Message.of("assistant", "{}"), user("More JSON")]
+    first = await to().ask(response_format=ResponseFormat())
+    second = await to().ask(response_format=ResponseFormat(), messages=later)
+    assert first.body["response_format"] == {"type": "json_object"}
+    assert second.body["messages"][:2] == first.body["messages"]
+    assert "JSON" in first.body["messages"][0]["content"]
 
 
 async def test_a_server_that_insists_on_reasoning_gets_an_empty_one(to):

@@ -152,6 +152,13 @@ async def test_a_deployment_that_turns_out_not_to_reason_is_asked_again(route):
     assert not {"reasoning", "include"} & got.body.keys()
 
 
+async def test_a_deployment_tells_which_efforts_it_has(route):
+    words = "Unsupported value: 'max'. Supported values are: 'none', 'low', and 'high'."
+    rejection = Reply.json({"error": {"message": words, "param": "reasoning.effort"}}, 400)
+    got = await route.ask(rejection, model="our-deployment", reasoning_effort="max")
+    assert (got.answer.text, got.body["reasoning"]["effort"]) == ("Hello", "high")
+
+
 async def test_a_prompt_that_azure_filters_is_the_callers_error(route):
     filtered = Reply.json({"error": {"code": "content_filter", "message": "Filtered."}}, 400)
     got = await route.ask(filtered)
