@@ -11,6 +11,7 @@ from adapters import (
     LlmRuntime,
     MediaBlock,
     Message,
+    ProviderBlock,
     ReasoningBlock,
     ReplayState,
     ResponseFormat,
@@ -129,6 +130,21 @@ async def test_a_trimmed_history_is_made_valid(to):
 async def test_a_file_by_url_is_refused_since_weir_fetches_nothing(to):
     got = await to().ask(messages=[user(MediaBlock("file", url="https://a.example/a.pdf"))])
     assert got.refused[0] == "UNSUPPORTED_CONTENT" and "base64" in got.failure.message
+
+
+@pytest.mark.parametrize(
+    ("adapter", "dropped"),
+    [("openai-compatible", []), ("gemini", ["messages.name"]), ("ollama", ["messages.name"])],
+)
+async def test_another_dialects_block_is_left_out_of_an_answer_but_not_of_a_prompt(
+    to, adapter, dropped
+):
+    block = ProviderBlock("messages", {"type": "search"})
+    history = [HI, Message("assistant", [block, TextBlock("So.")], "ann"), HI]
+    got = await to(adapter).ask(messages=history)
+    assert set(got.dropped) == {"messages.search", *dropped}
+    assert (b'"ann"' in got.requests[0].body) == (not dropped)
+    assert (await to(adapter).ask(messages=[user(block)])).refused[0] == "UNSUPPORTED_CONTENT"
 
 
 async def test_cache_markers_are_passed_on(to):

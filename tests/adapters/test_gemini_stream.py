@@ -158,6 +158,16 @@ async def test_a_citation_counts_characters_and_comes_once(route):
     assert (cited.title, said.text[cited.start_index : cited.end_index]) == ("A", "ist")
 
 
+async def test_a_citation_is_found_by_its_words_if_its_offsets_are_another_parts(route):
+    support = {"segment": {"endIndex": 3, "text": "two"}, "groundingChunkIndices": [0]}
+    sources = event("one ", groundingMetadata={"groundingChunks": [{"web": {"uri": "a"}}]})
+    supported = event("two", groundingMetadata={"groundingSupports": [support]})
+    recited = event(citationMetadata={"citationSources": [{"uri": "b", "endIndex": 99}]})
+    [said] = (await route.ask(Reply([sources, supported, recited, STOP]))).answer.blocks
+    spans = [(cited.url, cited.start_index, cited.end_index) for cited in said.citations]
+    assert spans == [("a", None, None), ("a", 4, 7), ("b", None, None)]
+
+
 def quota(name):
     return [{"violations": [{"quotaId": name}]}, {"retryDelay": "0.5s"}]
 

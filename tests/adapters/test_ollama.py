@@ -230,6 +230,36 @@ async def test_what_ollama_would_drop_from_a_schema_is_written_out_or_described(
     assert got.dropped == ["tools.strict"]
 
 
+@pytest.mark.parametrize("joined_by", ["anyOf", "oneOf", "allOf"])
+async def test_a_root_of_several_shapes_becomes_one_object(to, joined_by):
+    shapes = [{"properties": {name: {"type": "string"}}, "required": [name]} for name in "ab"]
+    got = await to().ask(tools=[Tool("t", None, {joined_by: shapes})])
+    function = got.body["tools"][0]["function"]
+    assert function["parameters"]["properties"].keys() == {"a", "b"}
+    if joined_by == "allOf":
+        assert function["parameters"]["required"] == ["a", "b"]
+    else:
+        assert "required" not in function["parameters"] and "anyOf" in function["description"]
+
+
+async def test_a_recursive_schema_ends_in_words(to):
+    tree = {"type": "object", "properties": {"child": {"$ref": "#"}}}
+    [tool] = (await to().ask(tools=[Tool("t", None, tree)])).body["tools"]
+    child = tool["function"]["parameters"]["properties"]["child"]
+    assert child["type"] == "object" and "Recursive" in child["description"]
+
+
+DOUBLING = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
+
+
+@pytest.mark.parametrize(
+    "schema", [{"properties": ["a"]}, {"$ref": "#/$defs/d0", "$defs": DOUBLING | {"d40": {}}}]
+)
+async def test_a_schema_that_cannot_be_written_out_is_refused_by_its_tools_name(to, schema):
+    got = await to().ask(tools=[Tool("odd", None, schema)])
+    assert got.refused == ("INVALID_REQUEST", "tools") and "`odd`" in got.failure.message
+
+
 async def test_tool_choice_is_what_the_model_is_shown_and_told(to):
     tools = [WEATHER, Tool("clock")]
     assert "tools" not in (await to().ask(tools=tools, tool_choice=ToolChoice("none"))).body
