@@ -1,0 +1,182 @@
+"""Several `Accounts` on one database stand for workers. tests/real runs the class on PostgreSQL."""
+
+import asyncio
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+
+from adapters import FailureCode, Usage
+from app.access.refusal import RefusalError
+from app.store import tables
+from app.store.keys import revoke_key
+from app.store.ledger import record
+from tests.accounts.support import (
+    USD,
+    accounts_for,
+    add_attempt,
+    begin,
+    create_key,
+    end,
+    entry,
+    outcome,
+    rows,
+    until,
+)
+
+
+class TestWorkers:
+    async def test_a_failover_is_one_request_and_each_target_is_billed(self, settings, database):
+        create_key(database)
+        async with accounts_for(settings) as accounts:
+            call = await begin(accounts, "deepseek/priced", "demo/m", alias="smart")
+            add_attempt(call, Usage(5, 2), FailureCode.STREAM_CLOSED)
+            add_attempt(call, Usage(5, 1), FailureCode.STREAM_CLOSED)
+            call.target = call.targets[1]
+            end(call, output_tokens=7)
+            report = await accounts.usage("model", None)
+        assert [(r["model"], r["requests"], r["output_tokens"], r["cost_usd"]) for r in report] == [
+            ("deepseek/priced", 0, 3, 3.0),
+            ("demo/m", 1, 7, 0.0),
+        ]
+
+    async def test_no_name_or_count_can_block_the_ledger(self, settings, database):
+        names = ["a\0b", "\ud800", "'); DROP TABLE ledger; --", "%s %(x)s :y ?", "水" * 5000]
+        async with accounts_for(settings) as accounts:
+            for name in names:
+                assert await outcome(accounts, f"demo/{name}", output_tokens=10**30) == "ok"
+        stored = {row.model for row in rows(database, tables.ledger)}
+        assert stored == {"a\\x00b", "\\ud800", names[2], names[3], "水" * 200}
+
+    async def test_parallel_calls_on_two_workers_stop_at_the_budget(self, settings, database):
+        create_key(database, budget_nanos=5 * USD)
+        async with accounts_for(settings) as one, accounts_for(settings) as two:
+            tries = [begin(worker) for worker in [one, two] * 10]
+            results = await asyncio.gather(*tries, return_exceptions=True)
+            refusals = [result.code for result in results if isinstance(result, RefusalError)]
+            assert refusals == ["rate_limit_exceeded"] * 15
+            for call in results:
+                if not isinstance(call, RefusalError):
+                    end(call)
+        async with accounts_for(settings) as restarted:
+            assert await outcome(restarted) == "insufficient_quota"
+
+    async def test_a_large_budget_is_not_overrun_either(self, settings, database):
+        create_key(database, budget_nanos=500 * USD)
+
+        async def spend(worker):
+            while await outcome(worker) != "insufficient_quota":
+                await asyncio.sleep(0)
+
+        async with accounts_for(settings) as one, accounts_for(settings) as two:
+            await asyncio.gather(*map(spend, [one, two] * 8))
+        assert 500 <= len(rows(database, tables.ledger)) <= 510
+
+    async def test_a_call_is_not_refused_for_the_hold_of_one_that_ended(self, settings, database):
+        create_key(database, budget_nanos=5 * USD)
+        async with accounts_for(settings) as one, accounts_for(settings) as two:
+            assert [await outcome(worker, max_tokens=4096) for worker in (one, two)] == ["ok"] * 2
+
+    async def test_workers_share_a_rate_limit_that_outlasts_them(self, settings, database):
+        create_key(database, rpm=3)
+        async with accounts_for(settings) as one, accounts_for(settings) as two:
+            outcomes = await asyncio.gather(*map(outcome, [one, two] * 4))
+        assert outcomes.count("ok") == 3
+        async with accounts_for(settings) as restarted:
+            assert await outcome(restarted) == "rate_limit_exceeded"
+
+    async def test_retention_never_lowers_what_a_budget_has_spent(self, settings, database):
+        create_key(database, budget_nanos=5 * USD)
+        recent = entry(cost_nanos=USD)
+        record(database, [entry("2020-01-01", cost_nanos=4 * USD), recent])
+        async with accounts_for(settings, ledger_retention_days=30) as accounts:
+            await until(lambda: len(rows(database, tables.ledger)) == 1)
+            assert rows(database, tables.ledger)[0].call_id == recent.call_id
+            assert await outcome(accounts) == "insufficient_quota"
+            assert (await accounts.usage("key", None))[0]["cost_usd"] == 5
+
+    async def test_replay_state_reaches_other_workers_until_it_expires(self, settings, database):
+        record(database, [entry("2020-01-01")])
+        async with accounts_for(settings) as one, accounts_for(settings) as two:
+            await one.replay.save({"aa": b"first"}, 60)
+            await one.replay.save({"aa": b"\0\xff"}, 60)
+            await one.replay.save({"bb": b"brief"}, 0.000001)
+            await one.replay.save({"cc": b"never"}, 0)
+            for worker in (one, two):
+                assert await worker.replay.load(["aa", "bb", "cc", "dd"]) == {"aa": b"\0\xff"}
+        async with accounts_for(settings):
+            await until(lambda: [row.digest for row in rows(database, tables.replay)] == ["aa"])
+        assert len(rows(database, tables.ledger)) == 1
+
+
+async def test_revoking_the_last_key_does_not_open_the_door(settings, database):
+    async with accounts_for(settings) as accounts:
+        assert await outcome(accounts, secret=None) == "ok"
+        create_key(database)
+        await until(lambda: accounts.requires_key)
+        assert await outcome(accounts) == "ok"
+        revoke_key(database, "team")
+        await accounts.usage("key", None)
+        for secret, reason in (("team", "revoked"), (None, "needs a key"), ("\ud800", "not known")):
+            with pytest.raises(RefusalError, match=reason):
+                accounts.identify(secret)
+
+
+async def test_which_models_a_key_may_use(settings, database):
+    create_key(database, models=["demo/a*", "demo/m[1m]", "smart"])
+    create_key(database, "budgeted", budget_nanos=USD)
+    create_key(database, "broke", budget_nanos=0)
+    async with accounts_for(settings) as accounts:
+        names = ["demo/a/b", "demo/m[1m]", "demo/m1", "demo/A", "deepseek/priced"]
+        assert [name for name in names if await outcome(accounts, name) == "ok"] == names[:2]
+        assert await outcome(accounts, "deepseek/priced", alias="smart") == "ok"
+        with pytest.raises(RefusalError, match="price of 'deepseek/unheard-of' is not known"):
+            await begin(accounts, "demo/m", "deepseek/unheard-of", secret="budgeted")
+        assert await outcome(accounts, secret="broke") == "insufficient_quota"
+
+
+async def test_a_client_that_leaves_while_it_waits_holds_nothing(settings, database):
+    create_key(database, budget_nanos=USD)
+    async with accounts_for(settings) as accounts:
+        waiting = asyncio.create_task(begin(accounts))
+        await asyncio.sleep(0)
+        waiting.cancel()
+        await asyncio.wait([waiting])
+        assert await outcome(accounts) == "ok"
+
+
+@contextmanager
+def outage(database):
+    """Every look at the keys fails, as everything does when a server is away."""
+    with closing(sqlite3.connect(database.name, isolation_level=None)) as other:
+        other.execute("ALTER TABLE api_keys RENAME TO away")
+        yield
+        other.execute("ALTER TABLE away RENAME TO api_keys")
+
+
+async def test_during_an_outage_limits_hold_and_no_call_is_lost(settings, database):
+    create_key(database, budget_nanos=5 * USD)
+    record(database, [entry(cost_nanos=3 * USD)])
+    async with accounts_for(settings) as accounts:
+        with outage(database):
+            await until(lambda: not accounts.database_ok)
+            assert [await outcome(accounts) for _ in range(3)] == ["ok", "ok", "insufficient_quota"]
+            await accounts.replay.save({"aa": b"state"}, 60)
+            assert await accounts.replay.load(["aa"]) == {"aa": b"state"}
+            with pytest.raises(RefusalError, match="database is away"):
+                await accounts.usage("key", None)
+        await until(lambda: accounts.database_ok)
+        assert (await accounts.usage("key", None))[0]["cost_usd"] == 5
+
+
+async def test_the_event_loop_runs_on_while_the_database_is_locked(settings, database):
+    create_key(database)
+    create_key(database, "limited", rpm=10)
+    async with accounts_for(settings) as accounts:
+        with database.write():
+            waiting = asyncio.create_task(outcome(accounts, secret="limited"))
+            await asyncio.sleep(0.05)
+            assert await outcome(accounts) == "ok"
+            assert not waiting.done()
+            assert await waiting == "ok"
+    assert len(rows(database, tables.ledger)) == 2

@@ -1,0 +1,148 @@
+import shutil
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic import command
+from alembic.autogenerate import compare_metadata
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from sqlalchemy import update
+
+from app.access.accounts import prepare_database
+from app.config.problems import SetupError
+from app.config.settings import Settings
+from app.store import tables
+from app.store.database import Database
+from app.store.engines import engine_for
+from app.store.keys import Key, digest_of, read_keys
+from tests.accounts.support import USD, accounts_for, create_key, outcome, rows
+from tests.support.weir import free_port
+
+FIRST_FORMAT = Path(__file__).with_name("first_format")
+
+
+class TestFormat:
+    def test_many_may_open_a_new_database_at_once(self, settings):
+        with ThreadPoolExecutor(6) as pool:
+            assert list(pool.map(prepare_database, [settings] * 6)) == [False] * 6
+        with Database(settings) as database:
+            assert len(rows(database, tables.identity)) == 1
+
+    def test_the_migrations_lead_to_the_tables_of_today(self, settings):
+        settings.data_dir.mkdir()
+        engine = engine_for(settings)
+        with engine.begin() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "app.store:migrations")
+            command.upgrade(config, "head")
+            context = MigrationContext.configure(connection)
+            assert context.get_current_revision() == tables.REVISION
+            assert compare_metadata(context, tables.metadata) == []
+        engine.dispose()
+        assert prepare_database(settings) is False
+
+    def test_a_database_from_a_newer_version_is_left_alone(self, settings, database):
+        create_key(database)
+        with database.write() as connection:
+            connection.execute(update(tables.alembic_version).values(version_num="9999"))
+        with pytest.raises(SetupError, match=r"newer version.*Upgrade Weir"):
+            Database(settings)
+        assert rows(database, tables.alembic_version) == [("9999",)]
+        assert len(read_keys(database)) == 1
+
+    def test_another_programs_table_is_not_adopted(self, settings):
+        settings.data_dir.mkdir()
+        engine = engine_for(settings)
+        with engine.begin() as connection:
+            connection.exec_driver_sql("CREATE TABLE ledger (amount INTEGER)")
+        engine.dispose()
+        with pytest.raises(SetupError, match="another program's table 'ledger'"):
+            Database(settings)
+
+
+async def test_the_first_format_opens_whole(settings):
+    """The files are as the first version left them after `kill -9`. Never make them anew."""
+    shutil.copytree(FIRST_FORMAT / "journal", settings.data_dir / "journal")
+    with closing(sqlite3.connect(settings.data_dir / "weir.db")) as connection:
+        connection.executescript((FIRST_FORMAT / "weir.sql").read_text(encoding="utf-8"))
+    async with accounts_for(settings) as accounts:
+        assert await accounts.replay.load(["ab12"]) == {"ab12": b"\0state\xff"}
+        assert await accounts.usage("key", None) == [
+            {
+                "key": "équipe",
+                "requests": 3,
+                "input_tokens": 60,
+                "cache_read_tokens": 150,
+                "cache_write_tokens": 90,
+                "output_tokens": 120,
+                "cache_hit_rate": 0.5,
+                "cost_usd": 3.000000003,
+                "cache_savings_usd": 0.75,
+                "failed_requests": 1,
+                "reasoning_tokens": 21,
+                "estimated_tokens": 6,
+                "unpriced_tokens": 3,
+            }
+        ]
+        days = [(row["day"], row["requests"]) for row in await accounts.usage("day", None)]
+        assert days == [("2026-01-31", 1), ("2026-02-01", 2)]
+        assert await outcome(accounts, secret="équipe") == "insufficient_quota"
+        assert await outcome(accounts, secret="gone") == "invalid_api_key"
+    with Database(settings) as database:
+        assert read_keys(database) == [
+            Key("équipe", digest_of("équipe"), 1, None, 3 * USD, "total", 60, 9000, ["deepseek/*"]),
+            Key("gone", digest_of("gone"), 2, 3, USD, "month"),
+        ]
+        calls = [(r.call_id, r.part, r.model, r.failure) for r in rows(database, tables.ledger)]
+    assert calls == [
+        ("first", 0, "m", None),
+        ("second", 0, "m", "SERVER"),
+        ("second", 1, "other", "TIMEOUT"),
+        ("in-journal", 0, "m", None),
+    ]
+
+
+async def test_files_are_for_the_owner_alone(settings):
+    async with accounts_for(settings) as accounts:
+        await outcome(accounts)
+        paths = [settings.data_dir, *settings.data_dir.rglob("*")]
+        assert {"weir.db", "weir.db-wal", "journal"} <= {path.name for path in paths}
+        assert {stat.S_IMODE(path.stat().st_mode) for path in paths} == {0o700, 0o600}
+
+
+@pytest.mark.parametrize(
+    ("url", "remedy"),
+    [
+        ("hunter2", "is not a URL. Write it as"),
+        ("postgresql://weir:hunter2", "is not a URL. Write it as"),
+        ("mysql://weir:hunter2@127.0.0.1/weir", "no SQLite file or PostgreSQL server"),
+        ("sqlite://", "no SQLite file"),
+        ("sqlite://weir.db", "no SQLite file"),
+        ("postgresql://weir:a@hunter2@127.0.0.1/weir", "%40"),
+        ("postgresql://weir:hunter2@127.0.0.1:{port}/weir", "that the server is running"),
+        ("postgres://weir:hunter2@127.0.0.1:{port}/weir?colour=red", "colour"),
+        ("sqlite:///{folder}", "the file's permissions"),
+    ],
+)
+def test_a_bad_url_is_explained_without_its_password(tmp_path, url, remedy):
+    url = url.format(port=free_port(), folder=tmp_path)
+    with pytest.raises(SetupError, match=remedy) as raised:
+        prepare_database(Settings(data_dir=tmp_path, database_url=url))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_file_that_is_no_database_is_left_as_it_is(tmp_path):
+    (tmp_path / "weir.db").write_text("Notes. " * 100)
+    with pytest.raises(SetupError, match=r"not a database.*restore a backup"):
+        prepare_database(Settings(data_dir=tmp_path))
+    assert (tmp_path / "weir.db").read_text() == "Notes. " * 100
+
+
+def test_a_data_directory_that_cannot_be_made(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SetupError, match="set WEIR_DATA_DIR to another"):
+        prepare_database(Settings(data_dir=tmp_path / "file" / "data"))
