@@ -24,7 +24,8 @@ class _Loader(yaml.SafeLoader):
     """Keeps a bare `off` as text, and refuses a repeated key, which would hide the first."""
 
     def construct_word(self, node: yaml.ScalarNode) -> bool | str:
-        return {"true": True, "false": False}.get(node.value.lower(), node.value)
+        word: str = node.value
+        return word.lower() == "true" if word.lower() in ("true", "false") else word
 
     def construct_section(self, node: yaml.MappingNode) -> dict[object, object]:
         seen = set()
@@ -38,7 +39,7 @@ class _Loader(yaml.SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_word)
 _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_section)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_word)
 
 
 class ConfigFile:

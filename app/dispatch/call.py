@@ -2,13 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import add
 
-from adapters import Answer, CallOptions, EmbedOptions, Failure, FailureCode, LlmError, Usage
+from adapters import (
+    Answer,
+    CallOptions,
+    EmbedOptions,
+    Failure,
+    FailureCode,
+    LlmError,
+    Omissions,
+    Usage,
+)
 from app.config.schema import Hold
 from app.config.setup import Setup, Target
 from app.meter.estimates import prompt_tokens
@@ -44,6 +53,8 @@ class Call:
     traceparent: str | None = None
     on_end: Callable[[CallRecord], None] | None = None
     """Hears of the end once, before the client does."""
+    before_finish: Callable[[], Awaitable[None]] | None = None
+    """Runs once every choice has its answer, and before the client gets the finish."""
 
     def __post_init__(self) -> None:
         self.started_at = time.time()
@@ -52,7 +63,7 @@ class Call:
         self.target = self.targets[0]
         self.attempts_begun = 0
         self.attempts: list[AttemptRecord] = []
-        self.dropped = list(self.options.omissions.names)
+        self._omissions = self.options.omissions
         self.failure: Failure | None = None
         self.client_may_retry = False
         self._abort_reason: str | None = None
@@ -61,6 +72,17 @@ class Call:
     @cached_property
     def prompt_estimate(self) -> int:
         return prompt_tokens(self.options)
+
+    @property
+    def dropped(self) -> list[str]:
+        """What the latest attempt left out or weakened."""
+        return self._omissions.names
+
+    def begin_omissions(self) -> Omissions:
+        """Each attempt starts from what the request's parser left out."""
+        drop = self.setup.config.unsupported == "drop"
+        self._omissions = Omissions(drop, list(self.options.omissions.names))
+        return self._omissions
 
     @property
     def usage(self) -> Usage | None:

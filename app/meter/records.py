@@ -24,6 +24,8 @@ class AttemptRecord:
     """The part of `usage` that the provider did not report."""
     cost: Cost | None
     """None if there is no usage, or if the price is unknown."""
+    cause: str | None = None
+    """The failure's message, where that cannot quote a prompt."""
 
 
 @dataclass(slots=True)

@@ -1,0 +1,175 @@
+"""A finished call, as a chat completion."""
+
+from collections.abc import Iterable
+from typing import Final, Literal, TypeAlias
+
+from msgspec import Struct
+
+from adapters import Answer, FinishKind, Logprob, TextBlock
+from adapters.contract.details import Detail, to_details
+from adapters.contract.messages import AnswerBlock
+from app.dispatch.call import Call
+
+FinishWord: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter"]
+
+FINISH_WORDS: Final[dict[FinishKind, FinishWord]] = {
+    FinishKind.STOP: "stop",
+    FinishKind.TOOL_CALLS: "tool_calls",
+    FinishKind.MAX_TOKENS: "length",
+    FinishKind.CONTENT_FILTER: "content_filter",
+}
+
+
+class Function(Struct):
+    name: str
+    arguments: str
+
+
+class ToolCall(Struct, tag="function"):
+    id: str
+    function: Function
+
+
+class UrlCitation(Struct):
+    url: str
+    title: str
+    start_index: int
+    end_index: int
+
+
+class Annotation(Struct, tag="url_citation"):
+    url_citation: UrlCitation
+
+
+class AnswerMessage(Struct, omit_defaults=True):
+    role: Literal["assistant"]
+    content: str | None
+    refusal: str | None
+    reasoning_content: str = ""
+    reasoning_details: list[Detail] = []
+    tool_calls: list[ToolCall] = []
+    annotations: list[Annotation] = []
+
+
+class TokenLogprob(Struct):
+    token: str
+    logprob: float
+    bytes: list[int] | None
+
+
+class ChosenLogprob(TokenLogprob):
+    top_logprobs: list[TokenLogprob]
+
+
+class Logprobs(Struct):
+    content: list[ChosenLogprob]
+    refusal: None = None
+
+
+class AnswerChoice(Struct):
+    index: int
+    message: AnswerMessage
+    finish_reason: FinishWord
+    logprobs: Logprobs | None
+
+
+class PromptDetails(Struct):
+    cached_tokens: int
+    cache_write_tokens: int
+
+
+class CompletionDetails(Struct):
+    reasoning_tokens: int
+
+
+class ChatUsage(Struct, omit_defaults=True):
+    """`cost` is in USD, where the price is known."""
+
+    prompt_tokens: int
+    completion_tokens: int
+    total_tokens: int
+    prompt_tokens_details: PromptDetails
+    completion_tokens_details: CompletionDetails
+    cost: float | None = None
+
+
+class ChatCompletion(Struct, tag="chat.completion", tag_field="object"):
+    """With `stream: true` the answer is SSE, of `chat.completion.chunk` objects."""
+
+    id: str
+    created: int
+    model: str
+    choices: list[AnswerChoice]
+    usage: ChatUsage
+
+
+def completion(call: Call) -> ChatCompletion:
+    answers = [choice.answer for choice in call.choices if choice.answer]
+    choices = [_choice(index, answer) for index, answer in enumerate(answers)]
+    created = int(call.started_at)
+    return ChatCompletion(completion_id(call), created, call.target.name, choices, usage_of(call))
+
+
+def completion_id(call: Call) -> str:
+    return f"chatcmpl-{call.id.removeprefix('req_')}"
+
+
+def usage_of(call: Call) -> ChatUsage:
+    usage = call.usage
+    assert usage is not None, "an answer's usage is reported or estimated"
+    return ChatUsage(
+        usage.prompt_tokens,
+        usage.output_tokens,
+        usage.total_tokens,
+        PromptDetails(usage.cache_read_tokens or 0, usage.cache_write_tokens or 0),
+        CompletionDetails(usage.reasoning_tokens or 0),
+        call.cost_usd,
+    )
+
+
+def logprobs_of(logprobs: Iterable[Logprob]) -> Logprobs | None:
+    content = []
+    for chosen in logprobs:
+        others = [TokenLogprob(one.token, one.logprob, one.bytes) for one in chosen.alternatives]
+        content.append(ChosenLogprob(chosen.token, chosen.logprob, chosen.bytes, others))
+    return Logprobs(content) if content else None
+
+
+def details_of(answer: Answer) -> list[Detail]:
+    blocks = [block for block in answer.message.content if isinstance(block, AnswerBlock)]
+    return to_details(blocks)
+
+
+def annotations_of(answer: Answer) -> list[Annotation]:
+    """Their indexes count in the whole content, where a citation's count in its block."""
+    annotations = []
+    offset = 0
+    for block in _texts(answer):
+        for citation in block.citations:
+            if citation.url:
+                start = offset + (citation.start_index or 0)
+                end = len(block.text) if citation.end_index is None else citation.end_index
+                cited = UrlCitation(citation.url, citation.title or "", start, offset + end)
+                annotations.append(Annotation(cited))
+        offset += len(block.text)
+    return annotations
+
+
+def _choice(index: int, answer: Answer) -> AnswerChoice:
+    calls = [ToolCall(call.id, Function(call.name, call.arguments)) for call in answer.tool_calls]
+    text, refusal = answer.text, answer.refusal
+    message = AnswerMessage(
+        role="assistant",
+        content=text or (None if calls or refusal else ""),
+        refusal=refusal or None,
+        reasoning_content=answer.reasoning,
+        reasoning_details=details_of(answer),
+        tool_calls=calls,
+        annotations=annotations_of(answer),
+    )
+    logprobs = logprobs_of([one for block in _texts(answer) for one in block.logprobs])
+    return AnswerChoice(index, message, FINISH_WORDS[answer.reason.kind], logprobs)
+
+
+def _texts(answer: Answer) -> list[TextBlock]:
+    return [block for block in answer.blocks if type(block) is TextBlock and not block.refusal]

@@ -1,0 +1,146 @@
+"""A chat completions request, as the options of a call."""
+
+from typing import Final, NamedTuple
+
+from adapters import CallOptions, FailureCode, LlmError, Omissions, ResponseFormat, Tool, ToolChoice
+from adapters.contract.failures import invalid_request
+from adapters.contract.messages import JsonObject
+from adapters.contract.options import NativeFields, ProviderTool
+from app.api.body import convert, note_unknown, unknown_fields
+from app.api.chat.history import read_history
+from app.api.chat.request import ChatReasoning, ChatRequest, ChatResponseFormat, ChatThinking
+from app.api.fields import HINTS, EffortWord, check_tool_choice, effort_of, hints_in
+
+_ONLY_IN_CHAT: Final = ("web_search_options", "prediction", "moderation")
+_LEGACY: Final = ("functions", "function_call")
+_KNOWN: Final = frozenset(
+    {*ChatRequest.__struct_fields__, *HINTS, *_ONLY_IN_CHAT, *_LEGACY, "audio"}
+)
+
+
+class Asked(NamedTuple):
+    options: CallOptions
+    stream: bool
+    include_usage: bool
+    choices: int
+
+
+def parse(body: JsonObject, *, drop_unsupported: bool) -> Asked:
+    request = convert(body, ChatRequest)
+    omissions = Omissions(drop_unsupported)
+    _refuse_what_no_route_has(request, body, omissions)
+    tools, provider_tools = _tools(request, body)
+    choice = _tool_choice(request)
+    check_tool_choice(choice, [*tools, *provider_tools])
+    word, budget = _reasoning(request, body, omissions)
+    extra = unknown_fields(body, _KNOWN, omissions)
+    if isinstance(request.provider, dict):
+        extra["provider"] = request.provider
+    native: JsonObject = {name: body[name] for name in _ONLY_IN_CHAT if name in body}
+    stop = [request.stop] if isinstance(request.stop, str) else request.stop
+    options = CallOptions(
+        provider=request.provider if isinstance(request.provider, str) else "",
+        model=request.model,
+        messages=read_history(request.messages, body["messages"], omissions),
+        tools=tools,
+        provider_tools=provider_tools,
+        tool_choice=choice,
+        parallel_tool_calls=request.parallel_tool_calls,
+        response_format=_response_format(request.response_format),
+        max_tokens=request.max_completion_tokens or request.max_tokens or None,
+        stop=[sequence for sequence in stop if sequence],
+        logprobs=request.top_logprobs if request.logprobs or request.top_logprobs else None,
+        logit_bias=request.logit_bias,
+        reasoning_effort=effort_of(word, budget),
+        reasoning_budget=budget or None,
+        temperature=request.temperature,
+        top_p=request.top_p,
+        top_k=request.top_k,
+        presence_penalty=request.presence_penalty,
+        frequency_penalty=request.frequency_penalty,
+        seed=request.seed,
+        verbosity=request.verbosity,
+        cache_control=request.cache_control,
+        hints=hints_in(body),
+        native=NativeFields("chat", native) if native else None,
+        extra=extra,
+        omissions=omissions,
+    )
+    if options.max_tokens is None and 0 in (request.max_tokens, request.max_completion_tokens):
+        omissions.note("max_tokens")
+    include_usage = bool(request.stream_options and request.stream_options.include_usage)
+    return Asked(options, request.stream, include_usage, request.n)
+
+
+def _refuse_what_no_route_has(request: ChatRequest, body: JsonObject, omissions: Omissions) -> None:
+    for name in _LEGACY:
+        if body.get(name) not in (None, [], "none", "auto"):
+            message = f"`{name}` is deprecated. Send `tools` and `tool_choice` instead."
+            raise LlmError.of(FailureCode.UNSUPPORTED_OPTION, message, name)
+    if "audio" in body:
+        omissions.refuse("audio", "Weir answers in text only.")
+    if set(request.modalities) - {"text"}:
+        omissions.refuse("modalities", "Weir answers in text only.")
+
+
+def _tools(request: ChatRequest, body: JsonObject) -> tuple[list[Tool], list[ProviderTool]]:
+    tools, provider_tools = [], []
+    for position, tool in enumerate(request.tools):
+        if function := tool.function:
+            schema, marker = function.parameters, tool.cache_control
+            tools.append(Tool(function.name, function.description, schema, function.strict, marker))
+        elif tool.type == "function":
+            path = f"tools[{position}].function"
+            raise invalid_request(f"Invalid `{path}`: It is required.", path)
+        elif tool.type == "custom":
+            message = "Custom tools work on /v1/responses. Here, declare a function instead."
+            raise LlmError.of(FailureCode.UNSUPPORTED_OPTION, message, f"tools[{position}]")
+        else:
+            provider_tools.append(ProviderTool("chat", tool.type, body["tools"][position]))
+    choice = request.tool_choice
+    if choice and not isinstance(choice, str) and choice.allowed_tools:
+        allowed = {tool.function.name for tool in choice.allowed_tools.tools if tool.function}
+        tools = [tool for tool in tools if tool.name in allowed]
+    return tools, provider_tools
+
+
+def _tool_choice(request: ChatRequest) -> ToolChoice | None:
+    choice = request.tool_choice
+    if choice is None:
+        return None
+    if isinstance(choice, str):
+        return ToolChoice("required" if choice == "any" else choice)
+    if choice.allowed_tools:
+        return ToolChoice(choice.allowed_tools.mode)
+    if choice.function is None and choice.type == "function":
+        raise invalid_request("Invalid `tool_choice.function`: It is required.", "tool_choice")
+    return ToolChoice("required", choice.function.name if choice.function else choice.type)
+
+
+def _response_format(wanted: ChatResponseFormat | None) -> ResponseFormat | None:
+    if wanted is None or wanted.type == "text":
+        return None
+    if wanted.type == "json_object":
+        return ResponseFormat()
+    if (given := wanted.json_schema) is None:
+        path = "response_format.json_schema"
+        raise invalid_request(f"Invalid `{path}`: It is required.", path)
+    return ResponseFormat(given.schema, given.name, given.description, given.strict)
+
+
+def _reasoning(
+    request: ChatRequest, body: JsonObject, omissions: Omissions
+) -> tuple[EffortWord | None, int | None]:
+    """The level and the budget, from OpenAI's field, OpenRouter's or Anthropic's."""
+    reasoning, thinking = request.reasoning or ChatReasoning(), request.thinking
+    if request.reasoning:
+        note_unknown(body["reasoning"], ChatReasoning.__struct_fields__, "reasoning", omissions)
+    enabled, budget = reasoning.enabled, reasoning.max_tokens
+    if isinstance(thinking, ChatThinking):
+        note_unknown(body["thinking"], ChatThinking.__struct_fields__, "thinking", omissions)
+        enabled, budget = thinking.type != "disabled", thinking.budget_tokens or budget
+    elif thinking is not None:
+        enabled = thinking
+    if enabled is False:
+        return "off", None
+    return request.reasoning_effort or reasoning.effort or ("auto" if enabled else None), budget

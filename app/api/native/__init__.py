@@ -1,0 +1,1 @@
+"""Weir's own stream: the chunks as they are."""

@@ -1,0 +1,90 @@
+"""Between a running call and its SSE response: whatever is ready leaves in one write."""
+
+import asyncio
+from typing import Final, Protocol, Self
+
+from adapters import Finish, StreamChunk
+
+# Past this the provider is not read until the client has caught up.
+_FULL_BYTES: Final = 64 * 1024
+
+
+class Encoder(Protocol):
+    """Turns one call's chunks into an API's SSE events."""
+
+    def encode(self, chunk: StreamChunk, choice: int) -> bytes:
+        """Whole events, or nothing."""
+
+
+class Outbox:
+    """The dispatcher's `Outlet`, and the response's iterator of bytes."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.full = False
+        self.closed = False
+        self.has_output = False
+        self._encode = encoder.encode
+        self._events: list[bytes] = []
+        self._size = 0
+        self._loop = asyncio.get_running_loop()
+        # Bare futures: an `asyncio.Event` costs a coroutine and a deque for each delta.
+        self._filled: asyncio.Future[None] | None = None
+        self._emptied: asyncio.Future[None] | None = None
+
+    def send(self, chunk: StreamChunk, choice: int) -> None:
+        if type(chunk) is not Finish:
+            self.has_output = True
+        self.write(self._encode(chunk, choice))
+
+    def write(self, events: bytes) -> None:
+        if events:
+            self._events.append(events)
+            self._size += len(events)
+            self.full = self._size > _FULL_BYTES
+            if self._filled is not None:
+                self._wake_reader()
+
+    def close(self) -> None:
+        self.closed = True
+        self._wake_reader()
+
+    async def drain(self) -> None:
+        if self._emptied is None:
+            self._emptied = self._loop.create_future()
+        # Shielded, since several choices may wait for it, and be cancelled one by one.
+        await asyncio.shield(self._emptied)
+
+    async def wait(self, timeout_s: float) -> bool:
+        """Returns whether anything came in time."""
+        timer = self._loop.call_later(timeout_s, self._wake_reader)
+        try:
+            self._filled = self._loop.create_future()
+            await self._filled
+        finally:
+            timer.cancel()
+        return bool(self._events)
+
+    def take(self) -> bytes:
+        events = b"".join(self._events)
+        self._events.clear()
+        self._size, self.full = 0, False
+        if self._emptied is not None:
+            self._emptied.set_result(None)
+            self._emptied = None
+        return events
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        while not self._events:
+            if self.closed:
+                raise StopAsyncIteration
+            self._filled = self._loop.create_future()
+            await self._filled
+        return self.take()
+
+    def _wake_reader(self) -> None:
+        filled, self._filled = self._filled, None
+        if filled is not None and not filled.done():
+            filled.set_result(None)

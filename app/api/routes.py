@@ -1,0 +1,62 @@
+"""Every route of the service."""
+
+from collections.abc import Callable, Coroutine
+from functools import cache, partial
+from typing import Any, Final
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+
+from adapters import Failure, FailureCode, LlmError
+from app.access.refusal import RefusalError
+from app.api import admin, models, probes
+from app.api.chat.endpoint import CHAT
+from app.api.errors import Problem, openai_error_response
+from app.api.native.endpoint import STREAM
+from app.api.openapi import describe
+
+_ENDPOINTS: Final = (CHAT, STREAM)
+
+
+class _DirectRoute(APIRoute):
+    """These handlers read their own bodies, so FastAPI's solving of parameters is spared."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+def add_routes(app: FastAPI) -> None:
+    for endpoint in _ENDPOINTS:
+        for path in endpoint.paths:
+            app.router.add_api_route(
+                path,
+                endpoint.handle,
+                methods=["POST"],
+                include_in_schema=False,
+                route_class_override=_DirectRoute,
+            )
+    app.include_router(models.router, prefix="/v1")
+    app.include_router(models.router, include_in_schema=False)
+    app.include_router(probes.router)
+    app.include_router(admin.router)
+    for error_type in (LlmError, RefusalError, HTTPException, RequestValidationError):
+        app.add_exception_handler(error_type, _answer_error)
+    app.openapi = cache(partial(describe, app, _ENDPOINTS))  # type: ignore[method-assign]
+
+
+async def _answer_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, LlmError | RefusalError):
+        return openai_error_response(Problem.of(error))
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        field = str(first["loc"][-1])
+        message = f"Invalid `{field}`: {first['msg']}."
+        failure = Failure(FailureCode.INVALID_REQUEST, message, param=field)
+        return openai_error_response(Problem.of_failure(failure))
+    assert isinstance(error, HTTPException)
+    message = f"{error.detail}: {request.method} {request.url.path[:200]}. /docs lists the routes."
+    failure = Failure(FailureCode.INVALID_REQUEST, message)
+    problem = Problem(error.status_code, failure, None, dict(error.headers or {}))
+    return openai_error_response(problem)

@@ -1,0 +1,38 @@
+"""The `weir` command."""
+
+import argparse
+import os
+import sys
+
+from adapters.version import __version__
+from app.cli import check, keys, serve, usage
+from app.config.problems import SetupError
+from app.config.settings import load_settings
+
+_SETTING_FLAGS = ("config", "host", "port", "workers")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="weir",
+        description="An OpenAI-compatible LLM gateway. Start it with `weir serve`.",
+        epilog="Settings come from flags, then WEIR_* variables, then .env.",
+    )
+    parser.add_argument("--version", action="version", version=f"weir {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command in (serve, check, keys, usage):
+        command.add_parser(commands)
+    arguments = parser.parse_args()
+    if "run" not in arguments:
+        parser.print_help()
+        sys.exit(2)
+    # Through the environment, which the workers inherit.
+    for flag in _SETTING_FLAGS:
+        if (value := getattr(arguments, flag, None)) is not None:
+            os.environ[f"WEIR_{flag.upper()}"] = str(value)
+    try:
+        arguments.run(arguments, load_settings())
+    except SetupError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,124 @@
+"""`weir serve`."""
+
+import argparse
+import errno
+import json
+import os
+import socket
+import sys
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+from typing import Final
+
+from app.access.loopback import OPEN_REMEDY, is_loopback
+from app.config.loading import ConfigFile
+from app.config.problems import SetupError
+from app.config.settings import Settings
+from app.config.setup import Setup
+
+_BACKLOG: Final = 8192
+# Longer than a load balancer keeps an idle connection, so that it is never we who close first.
+_KEEP_ALIVE_S: Final = 75
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    summary = "Run the gateway."
+    parser = commands.add_parser("serve", help=summary, description=summary)
+    parser.add_argument("--config", metavar="FILE", help="default: weir.yaml, if there is one")
+    parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="default: 4000")
+    parser.add_argument("--workers", type=int, metavar="N", help="processes (default: 1)")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace, settings: Settings) -> None:
+    # Here and below, late, so that the other commands start quickly.
+    from app.access.accounts import prepare_database
+
+    file = ConfigFile(settings)
+    setup = file.load(file.read())
+    needs_key = prepare_database(settings) or settings.api_key is not None
+    if not (needs_key or settings.allow_anonymous or is_loopback(settings.host)):
+        raise SetupError(f"Listening on {settings.host} needs a key. {OPEN_REMEDY}")
+    with _listen(settings) as listener:
+        _allow_many_connections()
+        print(_greeting(settings, setup, needs_key), flush=True)
+        _serve(listener, settings.workers)
+
+
+def _serve(listener: socket.socket, workers: int) -> None:
+    import uvicorn
+    from uvicorn.supervisors import Multiprocess
+
+    config = uvicorn.Config(
+        "app.main:app",
+        workers=workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_S,
+    )
+    if workers > 1:
+        with TemporaryDirectory(prefix="weir-metrics-") as folder:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            Multiprocess(config, sockets=[listener]).run()
+        return
+    server = uvicorn.Server(config)
+    server.run([listener])
+    if not server.started:
+        sys.exit(1)
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    address = (settings.host, settings.port)
+    try:
+        listener = socket.create_server(address, family=family, backlog=_BACKLOG)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            remedy = "Stop what uses it, or choose another with --port."
+            raise SetupError(f"Port {settings.port} is already in use. {remedy}") from None
+        cause = f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}."
+        raise SetupError(f"{cause} Check --host and --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _allow_many_connections() -> None:
+    """A stream takes two descriptors, and the usual soft limit is 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 2**16 if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _greeting(settings: Settings, setup: Setup, needs_key: bool) -> str:
+    host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.host
+    url = f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
+    ready = [name for name, route in setup.routes.items() if route.adapter.has_key()]
+    body = {
+        "model": _model_to_try(setup, ready),
+        "stream": True,
+        "messages": [{"role": "user", "content": "Hello"}],
+    }
+    key = ' -H "Authorization: Bearer $WEIR_API_KEY"' if needs_key else ""
+    lines = [
+        f"Weir is at {url}. Point OpenAI clients at {url}/v1",
+        f"Routes that are ready: {', '.join(ready) or 'none'}",
+    ]
+    if len(ready) < len(setup.routes):
+        lines.append("The others lack their key; `weir check` names the variables.")
+    lines.append(f"Try: curl -N {url}/v1/chat/completions{key} -d '{json.dumps(body)}'")
+    return "\n".join(lines)
+
+
+def _model_to_try(setup: Setup, ready: list[str]) -> str:
+    """A free one if there is any."""
+    routes = sorted([setup.routes[name] for name in ready], key=lambda route: not route.info.free)
+    listed = [f"{r.name}/{model.id}" for r in routes for model in r.adapter.settings.models]
+    return next(iter([*listed, *setup.aliases]), f"{next(iter(ready or setup.routes))}/MODEL")

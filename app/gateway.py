@@ -1,0 +1,85 @@
+"""What one worker holds while it serves."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from random import Random
+
+from adapters import LlmRuntime
+from app.access.accounts import Accounts, Caller
+from app.access.refusal import RefusalError
+from app.config.loading import ConfigFile
+from app.config.reloading import watch
+from app.config.settings import Settings
+from app.config.setup import Setup
+from app.dispatch.call import Call
+from app.dispatch.catalogue import Catalogue
+from app.dispatch.dispatcher import Dispatcher
+from app.meter.log import log_call
+from app.meter.metrics import Metrics
+
+
+class Gateway:
+    dispatcher: Dispatcher
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.draining = False
+        self._file = ConfigFile(settings)
+        self._content = self._file.read()
+        self.setup = self._file.load(self._content)
+        self.runtime = LlmRuntime()
+        self._routes = self.runtime.register_routes(self.setup.adapters)
+        self.catalogue = Catalogue(self.runtime)
+        self.metrics = Metrics()
+        self.accounts = Accounts(settings, lambda: self.setup.config)
+        self._calls: dict[str, Call] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self.runtime, self.accounts:
+            store = self.accounts.replay
+            self.dispatcher = Dispatcher(self.runtime, self.metrics, store, Random())
+            self.dispatcher.observers += [lambda record: self._leave(record.id), log_call]
+            watcher = asyncio.create_task(watch(self._file, self._content, self._apply))
+            try:
+                yield
+            finally:
+                watcher.cancel()
+                with suppress(asyncio.CancelledError):
+                    await watcher
+
+    async def admit(self, caller: Caller, call: Call) -> None:
+        """Raises `RefusalError`. Otherwise the call must go to the dispatcher, which ends it."""
+        limit = self.setup.config.max_calls_in_flight
+        if self.draining:
+            raise RefusalError("unavailable", "The gateway is shutting down. Try again.", 1)
+        if len(self._calls) >= limit:
+            message = f"The gateway has {limit} calls in flight (`max_calls_in_flight`). Try again."
+            raise RefusalError("unavailable", message, 1)
+        self._calls[call.id] = call
+        try:
+            await self.accounts.admit(caller, call)
+        except BaseException:
+            self._leave(call.id)
+            raise
+
+    def drain(self) -> None:
+        """Takes no new call, and ends with an error those that outlast `drain_ms`."""
+        if not self.draining:
+            self.draining = True
+            wait_s = self.setup.config.drain_ms / 1000
+            asyncio.get_running_loop().call_later(wait_s, self._abort_all)
+
+    def _abort_all(self) -> None:
+        for call in self._calls.values():
+            call.abort("The gateway shut down before the answer was complete (`drain_ms`).")
+
+    def _leave(self, call_id: str) -> None:
+        del self._calls[call_id]
+
+    def _apply(self, setup: Setup) -> None:
+        self._routes.replace(setup.adapters)
+        self.setup = setup
+        # The edit may be the cure, and a removed route must not stay open for ever.
+        self.dispatcher.circuits.close_all()

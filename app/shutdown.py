@@ -1,0 +1,38 @@
+"""Lets the gateway hear the signals that stop uvicorn, and drain before it goes."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import Final
+
+import uvicorn
+from sse_starlette.sse import AppStatus
+
+from app.gateway import Gateway
+
+# After the drain, the error events still have to reach their clients.
+_FAREWELL_S: Final = 3
+
+
+def drain_on_signals(gateway: Gateway) -> None:
+    # sse-starlette would end each stream at once and cleanly, so a cut answer would look whole.
+    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
+    if threading.current_thread() is not threading.main_thread():
+        return
+    loop = asyncio.get_running_loop()
+
+    def on_signal(stop_server: Callable[..., object], number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(gateway.drain)
+        server = getattr(stop_server, "__self__", None)
+        if isinstance(server, uvicorn.Server):
+            # Or else it waits for ever for a client that has stopped reading.
+            drain_s = gateway.setup.config.drain_ms // 1000
+            server.config.timeout_graceful_shutdown = drain_s + _FAREWELL_S
+        stop_server(number, frame)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        if callable(stop_server := signal.getsignal(number)):
+            signal.signal(number, partial(on_signal, stop_server))
