@@ -1,64 +1,15 @@
 """The ASGI application. `weir serve` runs it, and so does `uvicorn app.main:app`."""
 
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
-from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
-
-from adapters import __version__
-from app.api.routes import add_routes
 from app.config.problems import SetupError
-from app.config.settings import Settings, load_settings
-from app.gateway import Gateway
+from app.config.settings import load_settings
 from app.meter.log import configure_logging
-from app.shutdown import drain_on_signals
-
-_EXPOSED_HEADERS = [
-    "retry-after",
-    "x-request-id",
-    "x-should-retry",
-    "x-weir-attempts",
-    "x-weir-dropped",
-    "x-weir-estimated",
-    "x-weir-provider",
-]
-
-
-def create_app(settings: Settings) -> FastAPI:
-    configure_logging(settings.log_level)
-    gateway = Gateway(settings)
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with gateway.running():
-            drain_on_signals(gateway)
-            yield
-
-    app = FastAPI(
-        title="Weir",
-        summary="An OpenAI-compatible gateway that streams, meters, retries and fails over.",
-        version=__version__,
-        lifespan=lifespan,
-        redoc_url=None,
-        # Weir reports calls and attempts itself.
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-    )
-    app.state.gateway = gateway
-    add_routes(app)
-    if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.cors_origins,
-            allow_methods=["GET", "POST"],
-            allow_headers=["*"],
-            expose_headers=_EXPOSED_HEADERS,
-        )
-    return app
-
+from app.service import create_app
 
 try:
-    app = create_app(load_settings())
+    settings = load_settings()
+    configure_logging(settings.log_level)
+    app = create_app(settings)
 except SetupError as error:
     sys.exit(str(error))

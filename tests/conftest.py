@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 from hypothesis import settings
 
+from tests.support.inprocess import InProcessWeir
 from tests.support.provider import Provider
 from tests.support.weir import Weir
 
@@ -40,3 +41,20 @@ def make_weir(tmp_path):
             return weir
 
         yield make
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts an `InProcessWeir`, and stops it after the test."""
+    folders = (tmp_path / f"served{number}" for number in count())
+    with ExitStack() as cleanup:
+        yield lambda config=None, **settings: cleanup.enter_context(
+            InProcessWeir(next(folders), config, **settings)
+        )
+
+
+@pytest.fixture(scope="module")
+def scripted_weir(tmp_path_factory):
+    """A gateway whose one route, `scripted`, plays what `.adapter().script(...)` is given."""
+    with InProcessWeir(tmp_path_factory.mktemp("weir")) as weir:
+        yield weir
