@@ -13,11 +13,12 @@ from adapters import Failure, FailureCode, LlmError
 from app.access.refusal import RefusalError
 from app.api import admin, models, probes
 from app.api.chat.endpoint import CHAT
+from app.api.embeddings.endpoint import EMBEDDINGS
 from app.api.errors import Problem, openai_error_response
 from app.api.native.endpoint import STREAM
 from app.api.openapi import describe
 
-_ENDPOINTS: Final = (CHAT, STREAM)
+_ENDPOINTS: Final = (CHAT, STREAM, EMBEDDINGS)
 
 
 class _DirectRoute(APIRoute):

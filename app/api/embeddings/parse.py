@@ -1,0 +1,73 @@
+"""An embeddings request, as the options of a call."""
+
+from typing import Annotated, Final, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+
+from adapters import EmbedOptions, Omissions
+from adapters.contract.failures import invalid_request
+from adapters.contract.messages import JsonObject
+from app.api.body import convert, unknown_fields
+
+MAX_INPUTS: Final = 2048
+
+TokenId = Annotated[int, Meta(ge=0, le=2**32)]
+
+
+class EmbeddingsRequest(Struct):
+    """Other fields pass to routes that speak OpenAI's dialect."""
+
+    model: Annotated[str, Meta(description="An alias, or ROUTE/MODEL.")]
+    input: Annotated[
+        str | list[str | TokenId | list[TokenId]],
+        Meta(description=f"A text or an array of token ids, or a list of up to {MAX_INPUTS}."),
+    ]
+    provider: str | JsonObject = ""
+    encoding_format: Literal["float", "base64"] = "float"
+    dimensions: Annotated[int, Meta(ge=1, le=2**31)] | None = None
+    user: str | None = None
+
+
+class Asked(NamedTuple):
+    options: EmbedOptions
+    as_base64: bool
+
+
+def parse(body: JsonObject, *, drop_unsupported: bool) -> Asked:
+    request = convert(body, EmbeddingsRequest)
+    omissions = Omissions(drop_unsupported)
+    extra = unknown_fields(body, EmbeddingsRequest.__struct_fields__, omissions)
+    if isinstance(request.provider, dict):
+        extra["provider"] = request.provider
+    options = EmbedOptions(
+        provider=request.provider if isinstance(request.provider, str) else "",
+        model=request.model,
+        inputs=_inputs(request.input),
+        dimensions=request.dimensions,
+        hints={"user": request.user} if request.user else {},
+        extra=extra,
+        omissions=omissions,
+    )
+    return Asked(options, request.encoding_format == "base64")
+
+
+def _inputs(given: str | list[str | int | list[int]]) -> list[str] | list[list[int]]:
+    if not given:
+        raise invalid_request("`input` is empty. Give a text, or a list of texts.", "input")
+    if isinstance(given, str):
+        return [given]
+    for position, item in enumerate(given):
+        if type(item) is not type(given[0]):
+            path = f"input[{position}]"
+            message = f"`{path}` is of another kind than `input[0]`. Send texts or token ids."
+            raise invalid_request(message, path)
+        if item in ("", []):
+            path = f"input[{position}]"
+            raise invalid_request(f"`{path}` is empty. Leave it out.", path)
+    if tokens := [item for item in given if isinstance(item, int)]:
+        return [tokens]
+    if len(given) > MAX_INPUTS:
+        message = f"`input` has {len(given)} entries. Send at most {MAX_INPUTS} at a time."
+        raise invalid_request(message, "input")
+    texts = [item for item in given if isinstance(item, str)]
+    return texts or [item for item in given if isinstance(item, list)]
