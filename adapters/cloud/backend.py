@@ -1,6 +1,5 @@
 """One call through pydantic-ai, whichever cloud answers it."""
 
-import binascii
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, aclosing
@@ -45,11 +44,9 @@ class Backend(ABC):
 
     async def stream(self, options: CallOptions) -> AsyncGenerator[StreamChunk]:
         reader = EventReader(self.state_format)
+        exchange = Exchange(self.settings)
         try:
-            async with (
-                aclosing(Exchange(self.settings)) as exchange,
-                self.open_model(options.model, exchange) as model,
-            ):
+            async with aclosing(exchange), self.open_model(options.model, exchange) as model:
                 request = self._request(options, model)
                 async with model_request_stream(
                     model,
@@ -67,14 +64,11 @@ class Backend(ABC):
                     finally:
                         reader.count(response.usage)
                     reader.finish(response)
-        except (
-            LlmError,
-            ModelAPIError,
-            UnexpectedModelBehavior,
-            UserError,
-            binascii.Error,
-        ) as error:
+        except (LlmError, ModelAPIError, UnexpectedModelBehavior, UserError) as error:
             reader.out.fail(_failure(error))
+        except (LookupError, TypeError, ValueError) as error:
+            # The libraries check neither what they are given nor what they read.
+            reader.out.fail(_unreadable(error, exchange))
         for chunk in reader.out.take():
             yield chunk
 
@@ -90,9 +84,6 @@ def _failure(error: Exception) -> Failure:
             return error.failure
         case ModelFeatureUnsupportedError() | UserError():
             return Failure(FailureCode.UNSUPPORTED_OPTION, str(error))
-        case binascii.Error():
-            message = "Media and signatures must be base64."
-            return Failure(FailureCode.INVALID_REQUEST, message, param="messages")
         case ModelEmptyResponseError():
             return cut_short().failure
         case ModelAPIError(body=dict(body)):
@@ -101,3 +92,10 @@ def _failure(error: Exception) -> Failure:
             said = body.get("Error", {}).get("Message")
             return classify({"message": said} if said else body, status)
     return Failure(FailureCode.MALFORMED_RESPONSE, str(error))
+
+
+def _unreadable(error: Exception, exchange: Exchange) -> Failure:
+    cause = f"{type(error).__name__}: {error}"
+    if exchange.is_answered:
+        return Failure(FailureCode.MALFORMED_RESPONSE, f"The provider sent a broken event: {cause}")
+    return Failure(FailureCode.INVALID_REQUEST, f"The request cannot be translated: {cause}")

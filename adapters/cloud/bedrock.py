@@ -15,30 +15,23 @@ from botocore import UNSIGNED
 from botocore.awsrequest import AWSPreparedRequest, AWSResponse
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ParamValidationError
-from msgspec.structs import replace
 from pydantic_ai.models import Model
 from pydantic_ai.models.bedrock import BedrockConverseModel
-from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
 from pydantic_ai.providers.bedrock import BedrockProvider
 
 from adapters.cloud.backend import Backend
+from adapters.cloud.converse import fit_to_converse
 from adapters.cloud.exchange import Exchange
-from adapters.cloud.request import cache_markers
 from adapters.cloud.settings import BedrockSettings
 from adapters.contract.details import ANTHROPIC_FORMAT
-from adapters.contract.failures import FailureCode, LlmError, invalid_request, unsupported_content
-from adapters.contract.messages import JsonObject, MediaBlock
+from adapters.contract.failures import FailureCode, LlmError, invalid_request
+from adapters.contract.messages import JsonObject
 from adapters.contract.options import CallOptions
 
 T = TypeVar("T")
 
 # Each open stream holds a thread while it waits, and anyio allows 40 unless told otherwise.
 _MAX_THREADS: Final = 2000
-_CACHE_SETTINGS: Final = (
-    "bedrock_cache_tool_definitions",
-    "bedrock_cache_instructions",
-    "bedrock_cache_messages",
-)
 
 
 class _Bridge:
@@ -118,39 +111,7 @@ class Bedrock(Backend):
             bridge.close()
 
     def fit(self, options: CallOptions, model: Model[Any]) -> tuple[CallOptions, JsonObject]:
-        profile: JsonObject = dict(model.profile)
-        for block in (block for message in options.messages for block in message.content):
-            if isinstance(block, MediaBlock) and block.kind == "audio":
-                raise unsupported_content("audio")
-        forced = options.tools and options.tool_choice and options.tool_choice.mode == "required"
-        if forced and not profile.get("bedrock_supports_tool_choice"):
-            options.omissions.refuse("tool_choice")
-            options, forced = replace(options, tool_choice=None), False
-        if options.reasoning_effort not in (None, "off") and (forced or _no_room(options, profile)):
-            options.omissions.note("reasoning_effort")
-            options = replace(options, reasoning_effort="off")
-        if options.top_k is not None and not profile.get("bedrock_top_k_variant"):
-            options.omissions.note("top_k")
-        return options, _cache_settings(options, profile)
-
-
-def _no_room(options: CallOptions, profile: JsonObject) -> bool:
-    """Whether Claude's budget for thinking would reach the token limit, which it rejects."""
-    is_claude = profile.get("bedrock_thinking_variant") == "anthropic"
-    if not is_claude or profile.get("bedrock_supports_adaptive_thinking") or not options.max_tokens:
-        return False
-    level: Any = True if options.reasoning_effort == "auto" else options.reasoning_effort
-    return ANTHROPIC_THINKING_BUDGET_MAP[level] >= options.max_tokens
-
-
-def _cache_settings(options: CallOptions, profile: JsonObject) -> JsonObject:
-    """Any marker caches the tools, the instructions and the conversation."""
-    markers = cache_markers(options)
-    if markers and profile.get("bedrock_supports_prompt_caching"):
-        return dict.fromkeys(_CACHE_SETTINGS, "1h" if markers[0].get("ttl") == "1h" else True)
-    if markers:
-        options.omissions.note("cache_control")
-    return {}
+        return fit_to_converse(options, dict(model.profile))
 
 
 def _no_credentials(error: BotoCoreError) -> LlmError:

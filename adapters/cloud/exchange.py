@@ -23,6 +23,10 @@ class Exchange:
         self._settings = settings
         self._responses: list[httpx.Response] = []
 
+    @property
+    def is_answered(self) -> bool:
+        return bool(self._responses)
+
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> AsyncIterator[bytes]:
         """The reads of a successful response."""
         request = httpx.Request("POST", url, headers=headers, content=body)

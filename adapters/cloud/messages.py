@@ -8,7 +8,7 @@ from typing import Final
 from pydantic_ai import messages as ai
 
 from adapters.contract.details import GEMINI_FORMAT
-from adapters.contract.failures import unsupported_content
+from adapters.contract.failures import invalid_request, unsupported_content
 from adapters.contract.messages import (
     AnswerBlock,
     Block,
@@ -22,7 +22,7 @@ from adapters.contract.messages import (
     ToolResultBlock,
 )
 from adapters.contract.options import Omissions
-from adapters.translate.history import fit_call_ids, pair_tool_results, parsed_arguments
+from adapters.translate.history import CONTINUE, fit_call_ids, pair_tool_results, parsed_arguments
 
 # The library's names for a thought that only the provider can read, and for Gemini's signature.
 REDACTED_ID: Final = "redacted_content"
@@ -51,6 +51,19 @@ class HistoryWriter:
                     history[-1] = ai.ModelRequest([*earlier.parts, *parts])
                 else:
                     history.append(ai.ModelRequest(parts))
+        return self._with_user_at_both_ends(history)
+
+    def _with_user_at_both_ends(self, history: list[ai.ModelMessage]) -> list[ai.ModelMessage]:
+        """Both clouds want the user to speak first, and their newer models also last."""
+        if not history or isinstance(history[0], ai.ModelResponse):
+            history.insert(0, ai.ModelRequest([]))
+        opening = history[0]
+        assert isinstance(opening, ai.ModelRequest)
+        if not any(isinstance(part, ai.UserPromptPart) for part in opening.parts):
+            history[0] = ai.ModelRequest([*opening.parts, ai.UserPromptPart("Begin.")])
+        if isinstance(history[-1], ai.ModelResponse):
+            self._omissions.note("messages.prefill")
+            history.append(ai.ModelRequest([ai.UserPromptPart(CONTINUE)]))
         return history
 
     def _request_parts(self, message: Message) -> list[ai.ModelRequestPart]:
@@ -130,4 +143,7 @@ def _binary(media: MediaBlock) -> ai.BinaryContent:
     if media.data is None or not media.media_type:
         remedy = "Weir fetches nothing itself, so send the data in the request."
         raise unsupported_content("media by URL or file id", remedy)
-    return ai.BinaryContent(b64decode(media.data), media_type=media.media_type)
+    try:
+        return ai.BinaryContent(b64decode(media.data), media_type=media.media_type)
+    except ValueError:
+        raise invalid_request("The data of media must be base64.", "messages") from None

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 import google.auth
 import httpx
+import msgspec
 from google.auth.credentials import Credentials
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.genai import Client
@@ -48,9 +49,19 @@ class _Transport(httpx.AsyncBaseTransport):
         while data := await self._exchange.read(reads):
             for event in framer.feed(data):
                 if event.data:
-                    yield b"data: %b\n\n" % event.data.replace(b"\n", b" ")
+                    yield b"data: %b\n\n" % _not_resumable(event.data).replace(b"\n", b" ")
         if is_error_body(stray := framer.stray()):
             raise LlmError(classify(stray))
+
+
+def _not_resumable(event: bytes) -> bytes:
+    """With a continuation token the library would make further requests, unasked."""
+    if b'"continuationToken"' not in event:
+        return event
+    chunk = msgspec.json.decode(event)
+    for candidate in chunk.get("candidates", ()):
+        candidate.pop("continuationToken", None)
+    return msgspec.json.encode(chunk)
 
 
 class Vertex(Backend):
@@ -105,8 +116,9 @@ def _sign_in(settings: VertexSettings) -> tuple[Credentials, str | None]:
     try:
         if settings.credentials_file is None:
             return google.auth.default(_SCOPES)
-        load: Any = service_account.Credentials.from_service_account_file
-        credentials = load(settings.credentials_file.expanduser(), scopes=_SCOPES)
+        text = settings.credentials_file.expanduser().read_text("utf-8-sig")
+        load: Any = service_account.Credentials.from_service_account_info
+        credentials = load(msgspec.json.decode(text, type=JsonObject), scopes=_SCOPES)
     except (GoogleAuthError, OSError, ValueError) as error:
         raise _no_credentials(str(error).rstrip(".")) from error
     return credentials, credentials.project_id

@@ -187,12 +187,12 @@ _CHECKS: Final = {
 
 
 def _cut_points(sample: bytes) -> list[int]:
-    """Cuts spread over the sample, and on both sides of each control byte.
+    """Cuts spread over the sample, and around each line end and each run of zeros.
 
     That is where frames meet, in a text format and in a binary one.
     """
     points = set(range(0, len(sample), len(sample) // 24 + 1))
-    for control in re.finditer(rb"[\x00\r\n]", sample):
+    for control in re.finditer(rb"\x00\x00+|[\r\n]", sample):
         points.update(control.span())
     return sorted(points - {len(sample)})
 

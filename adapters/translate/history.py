@@ -19,6 +19,9 @@ from adapters.contract.messages import (
 from adapters.contract.options import Omissions, ResponseFormat
 from adapters.wire.json import ANY_JSON, JSON_ERRORS, decode
 
+CONTINUE = "Continue from exactly where you stopped, without repeating anything."
+"""What the user says after a final assistant turn, to a model that takes no prefill."""
+
 _NO_RESULT = TextBlock("This tool call was not completed.")
 _Awaited: TypeAlias = dict[str, list[tuple[list[Block], int]]]
 """By call id: the lists, and the places in them, where results belong."""
