@@ -40,7 +40,10 @@ _COUNTED_FIELDS: Final = (
 _REPAIRS: Final = (
     (re.compile("bound to a different conversation"), Repair.STALE_THINKING),
     (
-        re.compile(r"in `?(redacted_)?thinking`? block|thinking`? blocks .* modified"),
+        re.compile(
+            r"in `?(redacted_)?thinking`? block|thinking`? blocks .* modified"
+            r"|cannot contain `?thinking"
+        ),
         Repair.ALL_THINKING,
     ),
     (re.compile("[Ss]chema is too complex|grammar is too large"), Repair.ENFORCED_SCHEMAS),

@@ -8,12 +8,21 @@ from adapters.contract.messages import JsonObject, MediaBlock
 
 _IMAGE_TYPES: Final = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _PDF: Final = "application/pdf"
+_UNDECLARED: Final = ("", "application/octet-stream")
+# How each format begins, in base64. Clients call any image a JPEG, which Anthropic rejects.
+_OPENINGS: Final = {
+    "/9j/": "image/jpeg",
+    "iVBORw0KGg": "image/png",
+    "R0lGOD": "image/gif",
+    "UklGR": "image/webp",
+    "JVBERi0": _PDF,
+}
 
 
 def media_block(media: MediaBlock) -> JsonObject:
     if media.kind in ("audio", "video"):
         raise unsupported_content(media.kind)
-    media_type = (media.media_type or "").partition(";")[0].lower().replace("/jpg", "/jpeg")
+    media_type = _true_type(media)
     is_image = media.kind == "image" or media_type.startswith("image/")
     if media.data is None:
         source = _reference(media)
@@ -28,6 +37,15 @@ def media_block(media: MediaBlock) -> JsonObject:
         return {"type": "image", "source": source}
     title = {"title": media.filename} if media.filename else {}
     return {"type": "document", "source": source, **title}
+
+
+def _true_type(media: MediaBlock) -> str:
+    declared = (media.media_type or "").partition(";")[0].lower().replace("/jpg", "/jpeg")
+    if media.data and (declared.startswith("image/") or declared in _UNDECLARED):
+        for opening, media_type in _OPENINGS.items():
+            if media.data.startswith(opening):
+                return media_type
+    return declared
 
 
 def _reference(media: MediaBlock) -> JsonObject:

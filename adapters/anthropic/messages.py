@@ -83,9 +83,9 @@ class ConversationWriter:
     def write(self, messages: Sequence[Message]) -> Conversation:
         conversation = self._conversation
         paired = pair_tool_results(messages, self._omissions)
-        for message in fit_call_ids(paired, _CALL_ID, unique=True):
-            if message.name:
-                self._omissions.note("messages.name")
+        if any(message.name and message.role != "tool" for message in messages):
+            self._omissions.note("messages.name")
+        for message in _with_whole_answers(fit_call_ids(paired, _CALL_ID, unique=True)):
             if message.role == "assistant":
                 self._add_answer(message)
             elif message.role in ("system", "developer"):
@@ -118,7 +118,7 @@ class ConversationWriter:
             else:
                 said.append(block)
         self._conversation.container = None
-        blocks = self._blocks(said)
+        blocks = _with_calls_last(self._blocks(said))
         # A turn cannot end in thinking, as one does that the token limit cut.
         while blocks and blocks[-1].get("type") in THINKING_TYPES:
             self._omissions.note("reasoning_details")
@@ -143,6 +143,8 @@ class ConversationWriter:
             case TextBlock():
                 return _cited_text(block) if block.text.strip() else None
             case MediaBlock():
+                if block.detail not in (None, "auto"):
+                    self._omissions.note("messages.detail")
                 return media_block(block)
             case ReasoningBlock():
                 return self._thinking(block)
@@ -189,6 +191,24 @@ class ConversationWriter:
             "cache_control": markers[-1] if markers else None,
         }
         return without_none(wire)
+
+
+def _with_whole_answers(messages: Sequence[Message]) -> list[Message]:
+    """Some clients send a thought and the rest of its answer as turns of their own."""
+    joined: list[Message] = []
+    for message in messages:
+        if joined and joined[-1].role == message.role == "assistant":
+            joined[-1] = Message("assistant", joined[-1].content + message.content)
+        else:
+            joined.append(message)
+    return joined
+
+
+def _with_calls_last(blocks: list[JsonObject]) -> list[JsonObject]:
+    """Text behind a call would part it from its result. A signed answer keeps its order."""
+    if any(block.get("type") in THINKING_TYPES for block in blocks):
+        return blocks
+    return sorted(blocks, key=lambda block: block.get("type") == "tool_use")
 
 
 def _is_anthropics(state: ReplayState) -> bool:

@@ -13,7 +13,7 @@ from adapters.anthropic.tools import demand_in_words, write_tool_choice, write_t
 from adapters.contract.messages import JsonObject, Message
 from adapters.contract.options import CallOptions
 from adapters.translate import policy
-from adapters.translate.history import json_instruction, with_instruction
+from adapters.translate.history import CONTINUE, json_instruction, with_instruction
 
 _SERVICE_TIERS: Final = {
     "auto": "auto",
@@ -101,7 +101,7 @@ def _fit_prefill(conversation: Conversation, options: CallOptions, *, allowed: b
         prefill["text"] = prefill["text"].rstrip()
     else:
         options.omissions.note("messages.prefill")
-        conversation.say("Continue from exactly where you stopped, without repeating anything.")
+        conversation.say(CONTINUE)
 
 
 def _force_tool(conversation: Conversation, options: CallOptions, rules: ClaudeRules) -> bool:

@@ -1,6 +1,8 @@
 """JSON Schema, in the forms that Anthropic takes. Pure."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Final
 
 import msgspec
@@ -9,6 +11,8 @@ from adapters.contract.messages import JsonObject
 
 _MAX_OPTIONAL: Final = 24
 _MAX_UNIONS: Final = 16
+# References that branch could otherwise take for ever to write out.
+_MAX_ROOT_PARTS: Final = 300
 _COMBINERS: Final = ("allOf", "anyOf", "oneOf")
 _DEFINITIONS: Final = ("$defs", "definitions")
 _KEPT: Final = ("type", "title", "description", "required")
@@ -26,27 +30,27 @@ class UnfitSchemaError(Exception):
 
 def object_root(schema: JsonObject) -> JsonObject:
     """A tool's schema, with a plain object at its root. Raises `UnfitSchemaError`."""
-    return {"type": "object", "properties": {}} | _flattened(schema, schema, ())
+    return {"type": "object", "properties": {}} | _flattened(schema, schema, count())
 
 
 def has_union_root(schema: JsonObject) -> bool:
     return "anyOf" in schema or "oneOf" in schema
 
 
-def _flattened(schema: object, root: JsonObject, path: tuple[str, ...]) -> JsonObject:
+def _flattened(schema: object, root: JsonObject, parts_seen: Iterator[int]) -> JsonObject:
+    if next(parts_seen) >= _MAX_ROOT_PARTS:
+        raise UnfitSchemaError(f"its root refers to itself or has over {_MAX_ROOT_PARTS} parts")
     if not isinstance(schema, dict) or "object" not in _types(schema, default="object"):
         raise UnfitSchemaError("its root is not an object")
     flat = {name: value for name, value in schema.items() if name not in ("$ref", *_COMBINERS)}
     flat["type"] = "object"
     if (ref := schema.get("$ref")) is not None:
-        if ref in path:
-            raise UnfitSchemaError("its root refers to itself")
-        flat = _both(_flattened(_resolve(ref, root), root, (*path, ref)), flat)
+        flat = _both(_flattened(_resolve(ref, root), root, parts_seen), flat)
     for part in _members(schema, "allOf"):
-        flat = _both(_flattened(part, root, path), flat)
+        flat = _both(_flattened(part, root, parts_seen), flat)
     for combiner in ("anyOf", "oneOf"):
         if members := _members(schema, combiner):
-            variants = [_flattened(member, root, path) for member in members]
+            variants = [_flattened(member, root, parts_seen) for member in members]
             flat = _described(_both(_either(variants), flat), {combiner: members})
     return flat
 
@@ -86,7 +90,7 @@ class SchemaBudget:
         """The form of `schema` that can be enforced, if it has one and there is room for it."""
         try:
             strict = StrictSchema(schema)
-        except UnfitSchemaError:
+        except (UnfitSchemaError, RecursionError):
             return None
         optional, unions = self.optional + strict.optional, self.unions + strict.unions
         if optional > _MAX_OPTIONAL or unions > _MAX_UNIONS:
