@@ -17,12 +17,14 @@ from app.dispatch.catalogue import Catalogue
 from app.dispatch.dispatcher import Dispatcher
 from app.meter.log import log_call
 from app.meter.metrics import Metrics
+from app.meter.traces import check_traces, tracing
 
 
 class Gateway:
     dispatcher: Dispatcher
 
     def __init__(self, settings: Settings) -> None:
+        check_traces()
         self.settings = settings
         self.draining = False
         self._file = ConfigFile(settings)
@@ -37,10 +39,10 @@ class Gateway:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self.runtime, self.accounts:
+        async with self.runtime, self.accounts, tracing() as tracers:
             store = self.accounts.replay
             self.dispatcher = Dispatcher(self.runtime, self.metrics, store, Random())
-            self.dispatcher.observers += [lambda record: self._leave(record.id), log_call]
+            self.dispatcher.observers += [lambda record: self._leave(record.id), log_call, *tracers]
             watcher = asyncio.create_task(watch(self._file, self._content, self._apply))
             try:
                 yield

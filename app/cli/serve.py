@@ -34,7 +34,9 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 def run(arguments: argparse.Namespace, settings: Settings) -> None:
     # Here and below, late, so that the other commands start quickly.
     from app.access.accounts import prepare_database
+    from app.meter.traces import check_traces
 
+    check_traces()
     file = ConfigFile(settings)
     setup = file.load(file.read())
     needs_key = prepare_database(settings) or settings.api_key is not None
