@@ -17,6 +17,7 @@ from app.api.embeddings.endpoint import EMBEDDINGS
 from app.api.errors import Problem, openai_error_response
 from app.api.native.endpoint import STREAM
 from app.api.openapi import describe
+from app.console import page, status
 
 _ENDPOINTS: Final = (CHAT, STREAM, EMBEDDINGS)
 
@@ -42,6 +43,8 @@ def add_routes(app: FastAPI) -> None:
     app.include_router(models.router, include_in_schema=False)
     app.include_router(probes.router)
     app.include_router(admin.router)
+    app.include_router(status.router)
+    app.include_router(page.router)
     for error_type in (LlmError, RefusalError, HTTPException, RequestValidationError):
         app.add_exception_handler(error_type, _answer_error)
     app.openapi = cache(partial(describe, app, _ENDPOINTS))  # type: ignore[method-assign]

@@ -1,0 +1,53 @@
+"""`/admin/routes`: what is configured, and what of it is ready."""
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from app.access.refusal import RefusalError
+from app.api.exchange import caller_of, gateway_of
+
+router = APIRouter()
+
+
+class RouteStatus(BaseModel):
+    name: str
+    adapter: str
+    key_source: str | None = Field(description="The variable or file that the key is read from.")
+    has_key: bool = Field(description="Also true for a route that needs no key.")
+    open_circuits: list[str] = Field(description="Models, as the worker that answers sees them.")
+
+
+class AliasStatus(BaseModel):
+    name: str
+    targets: list[str]
+    balance: bool
+
+
+class Status(BaseModel):
+    routes: list[RouteStatus]
+    aliases: list[AliasStatus]
+
+
+@router.get("/admin/routes", summary="Routes, their keys and circuits, and aliases", tags=["admin"])
+async def status(request: Request, response: Response) -> Status:
+    """Only the admin key may read it. It holds no key, header or URL."""
+    if not caller_of(request).is_admin:
+        message = "Only the admin key, WEIR_API_KEY, may list routes. `weir check` lists them too."
+        raise RefusalError("permission_denied", message)
+    gateway = gateway_of(request)
+    routes = [
+        RouteStatus(
+            name=name,
+            adapter=route.adapter_name,
+            key_source=route.adapter.settings.key_source,
+            has_key=route.adapter.has_key(),
+            open_circuits=gateway.dispatcher.circuits.open_models(name),
+        )
+        for name, route in gateway.setup.routes.items()
+    ]
+    aliases = [
+        AliasStatus(name=name, targets=[one.name for one in alias.targets], balance=alias.balance)
+        for name, alias in gateway.setup.aliases.items()
+    ]
+    response.headers["cache-control"] = "no-store"
+    return Status(routes=routes, aliases=aliases)
