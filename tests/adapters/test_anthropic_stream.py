@@ -130,6 +130,14 @@ async def test_a_call_from_the_providers_code_goes_back_with_its_container(route
     assert (body["container"], body["messages"][1]["content"][0]["caller"]) == ("box", caller)
 
 
+async def test_a_call_that_is_whole_in_the_first_event_costs_nothing(route):
+    call, _ = tool_use(input={"a": 1})
+    usage = {"input_tokens": 0, "output_tokens": 0}
+    message = {"content": [call], "stop_reason": "tool_use", "usage": usage}
+    got = await route.ask(Reply([event("message_start", message=message), event("message_stop")]))
+    assert (got.calls, got.answer.usage) == ([("weather", '{"a":1}')], Usage(0, 0))
+
+
 async def test_unknown_events_and_deltas_are_skipped(route):
     news = [
         event("ping"),

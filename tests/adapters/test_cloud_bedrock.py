@@ -29,7 +29,7 @@ from tests.support.openai_route import (
     tool_turn,
     user,
 )
-from tests.support.provider import Reply
+from tests.support.provider import Provider, Reply
 
 CLAUDE = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 NEWEST = "us.anthropic.claude-opus-5-5"
@@ -57,9 +57,11 @@ CALLING = aws_answer(
 )
 
 
-@pytest.fixture
-def route(provider):
-    return Route(provider, "bedrock", CLAUDE, HELLO, **SETTINGS)
+@pytest.fixture(scope="module")
+def route():
+    """Shared, since botocore is slow to make a client."""
+    with Provider() as provider:
+        yield Route(provider, "bedrock", CLAUDE, HELLO, **SETTINGS)
 
 
 async def test_it_conforms():
@@ -264,7 +266,8 @@ async def test_silence_is_a_timeout(provider):
     assert (await route.ask()).failure.code == "TIMEOUT"
 
 
-async def test_calls_that_wait_together_get_their_own_answers(route, provider):
+async def test_calls_that_wait_together_get_their_own_answers(provider):
+    route = Route(provider, "bedrock", CLAUDE, HELLO, **SETTINGS)
     count = 50
 
     def echo(request):
