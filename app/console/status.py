@@ -1,10 +1,15 @@
 """`/admin/routes`: what is configured, and what of it is ready."""
 
+from typing import Literal, TypeAlias
+
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
+from adapters import LlmError, RouteSettings
 from app.access.refusal import RefusalError
 from app.api.exchange import caller_of, gateway_of
+
+KeyState: TypeAlias = Literal["set", "missing", "unneeded"]
 
 router = APIRouter()
 
@@ -12,8 +17,8 @@ router = APIRouter()
 class RouteStatus(BaseModel):
     name: str
     adapter: str
+    key: KeyState
     key_source: str | None = Field(description="The variable or file that the key is read from.")
-    has_key: bool = Field(description="Also true for a route that needs no key.")
     open_circuits: list[str] = Field(description="Models, as the worker that answers sees them.")
 
 
@@ -39,8 +44,8 @@ async def status(request: Request, response: Response) -> Status:
         RouteStatus(
             name=name,
             adapter=route.adapter_name,
+            key=_key_state(route.adapter.settings),
             key_source=route.adapter.settings.key_source,
-            has_key=route.adapter.has_key(),
             open_circuits=gateway.dispatcher.circuits.open_models(name),
         )
         for name, route in gateway.setup.routes.items()
@@ -51,3 +56,11 @@ async def status(request: Request, response: Response) -> Status:
     ]
     response.headers["cache-control"] = "no-store"
     return Status(routes=routes, aliases=aliases)
+
+
+def _key_state(settings: RouteSettings) -> KeyState:
+    """A route can name a variable and still do without it, as on a local server."""
+    try:
+        return "set" if settings.read_key() else "unneeded"
+    except LlmError:
+        return "missing"

@@ -16,7 +16,7 @@ export class AnswerView {
   #raw = new Text();
   #chunks = 0;
   #ended = false;
-  #sentAt = performance.now();
+  #sentAt;
   #facts = {};
 
   constructor() {
@@ -26,6 +26,10 @@ export class AnswerView {
     byId("chunk-count").hidden = true;
     showNote(byId("verdict"), "Waiting for the first token…", "busy");
     showReceipt(this.#facts);
+  }
+
+  startClock() {
+    this.#sentAt = performance.now();
   }
 
   begin(headers) {

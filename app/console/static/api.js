@@ -9,8 +9,9 @@ export class RequestError extends Error {
   }
 }
 
-export async function request(path, options = {}) {
+export async function request(path, { onSend, ...options } = {}) {
   for (;;) {
+    onSend?.();
     const key = currentKey();
     const response = await send(path, options, key);
     if (response.status !== 401) return response;

@@ -8,6 +8,9 @@ let asking = null;
 
 export const currentKey = () => key;
 
+export const onKeyEntered = (listener) =>
+  dialog.addEventListener("close", () => dialog.returnValue === "entered" && listener());
+
 /** Resolves to whether a key was entered. Requests that ask at the same time share one dialog. */
 export function askForKey(problem = "") {
   asking ??= new Promise((resolve) => {

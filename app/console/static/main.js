@@ -1,5 +1,5 @@
 import { byId } from "./dom.js";
-import { askForKey } from "./key.js";
+import { askForKey, onKeyEntered } from "./key.js";
 import { loadModels } from "./models.js";
 import { startPlayground } from "./playground.js";
 import { showReceipt } from "./receipt.js";
@@ -20,9 +20,8 @@ function showView() {
   }
 }
 
-byId("change-key").addEventListener("click", async () => {
-  if (await askForKey()) showView();
-});
+byId("change-key").addEventListener("click", () => askForKey());
+onKeyEntered(showView);
 addEventListener("hashchange", showView);
 
 startPlayground();

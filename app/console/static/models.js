@@ -23,6 +23,7 @@ export async function loadModels() {
   const groups = [...byRoute].map(([label, listed]) =>
     element("optgroup", { label }, ...listed.map(({ id }) => new Option(id, id))),
   );
+  picker.required = false;
   picker.replaceChildren(...groups, new Option("Another model…", ""));
   if (chosen) {
     other.value = chosen;

@@ -44,13 +44,14 @@ async function run(body) {
   setRunning(new AbortController());
   const { signal } = running;
   const view = new AnswerView();
-  byId("verdict").scrollIntoView({ block: "nearest" });
+  byId("result").scrollIntoView({ block: "nearest" });
   try {
     const response = await request("v1/stream", {
       method: "POST",
       headers: { "content-type": "application/json" },
       body: JSON.stringify(body),
       signal,
+      onSend: () => view.startClock(),
     });
     view.begin(response.headers);
     for await (const chunk of chunksOf(response)) view.add(chunk);

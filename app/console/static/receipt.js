@@ -15,7 +15,7 @@ export function showReceipt({ receipt = {}, usage, firstTokenMs, durationMs }) {
   const tokens = (value) => (receipt.estimated && value ? `≈ ${count(value)}` : count(value));
   const isUnpriced = receipt.model && usage && receipt.cost === undefined;
   byId("receipt").replaceChildren(
-    fact("Served by", receipt.model ?? receipt.provider, "wide"),
+    fact("Model", receipt.model ?? receipt.provider, "wide"),
     fact("Attempts", count(receipt.attempts)),
     fact("First token", milliseconds(firstTokenMs)),
     fact("Duration", milliseconds(durationMs)),

@@ -16,19 +16,21 @@ const ALIAS_COLUMNS = {
 };
 
 export function showRoutes({ routes, aliases }) {
-  const readyFirst = routes.toSorted((one, other) => other.has_key - one.has_key);
+  const readyFirst = routes.toSorted((one, other) => isReady(other) - isReady(one));
   byId("routes").replaceChildren(table(ROUTE_COLUMNS, readyFirst));
   byId("aliases").replaceChildren(table(ALIAS_COLUMNS, aliases));
   byId("aliases").hidden = aliases.length === 0;
 }
 
-function keyState({ key_source, has_key }) {
-  if (has_key && !key_source) return tag("none needed");
-  const state = has_key ? tag("set", "good") : tag("not set", "warn");
+const isReady = (route) => route.key !== "missing";
+
+function keyState({ key, key_source }) {
+  if (key === "unneeded") return tag("none needed");
+  const state = key === "set" ? tag("set", "good") : tag("not set", "warn");
   return element("span", {}, state, " ", element("code", {}, key_source ?? ""));
 }
 
-function circuitState({ open_circuits, has_key }) {
-  if (open_circuits.length === 0) return has_key ? tag("closed", "good") : MISSING;
-  return element("span", {}, tag("open", "bad"), " ", open_circuits.join(", "));
+function circuitState(route) {
+  if (route.open_circuits.length === 0) return isReady(route) ? tag("closed", "good") : MISSING;
+  return element("span", {}, tag("open", "bad"), " ", route.open_circuits.join(", "));
 }
