@@ -15,11 +15,12 @@ from app.api import admin, models, probes
 from app.api.chat.endpoint import CHAT
 from app.api.embeddings.endpoint import EMBEDDINGS
 from app.api.errors import Problem, openai_error_response
+from app.api.messages.endpoint import COUNT_TOKENS, MESSAGES
 from app.api.native.endpoint import STREAM
 from app.api.openapi import describe
 from app.console import page, status
 
-_ENDPOINTS: Final = (CHAT, STREAM, EMBEDDINGS)
+_ENDPOINTS: Final = (CHAT, STREAM, EMBEDDINGS, MESSAGES, COUNT_TOKENS)
 
 
 class _DirectRoute(APIRoute):

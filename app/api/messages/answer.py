@@ -1,0 +1,220 @@
+"""A finished call, as a message."""
+
+from collections.abc import Collection
+from typing import Final, Literal, TypeAlias
+
+import msgspec
+from msgspec import Raw, Struct
+
+from adapters import (
+    Answer,
+    Citation,
+    FinishKind,
+    ReasoningBlock,
+    ReplayState,
+    TextBlock,
+    ToolCallBlock,
+)
+from adapters.contract.details import ANTHROPIC_FORMAT
+from adapters.contract.messages import AnswerBlock, JsonObject
+from adapters.wire.json import is_json
+from app.api.messages.signatures import Packed, pack
+from app.dispatch.call import Call
+
+JSON_SPACE: Final = " \t\r\n"
+
+_STOP_REASONS: Final = {
+    FinishKind.TOOL_CALLS: "tool_use",
+    FinishKind.MAX_TOKENS: "max_tokens",
+    FinishKind.CONTENT_FILTER: "refusal",
+}
+
+
+class Text(Struct, tag="text", omit_defaults=True):
+    text: str
+    citations: list[JsonObject] = []
+
+
+class Thinking(Struct, tag="thinking"):
+    thinking: str
+    signature: str
+
+
+class RedactedThinking(Struct, tag="redacted_thinking"):
+    data: str
+
+
+class ToolUse(Struct, tag="tool_use", omit_defaults=True):
+    """`signature` is Weir's addition, for the providers that sign their calls."""
+
+    id: str
+    name: str
+    input: Raw
+    caller: JsonObject | None = None
+    toolset_name: str | None = None
+    signature: str | None = None
+
+
+ContentBlock: TypeAlias = Text | Thinking | RedactedThinking | ToolUse | JsonObject
+
+
+class CacheWrites(Struct):
+    ephemeral_5m_input_tokens: int
+    ephemeral_1h_input_tokens: int
+
+
+class OutputDetails(Struct):
+    thinking_tokens: int
+
+
+class MessageUsage(Struct, omit_defaults=True):
+    """The three input counts are disjoint. `cost` is in USD, where the price is known."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_input_tokens: int
+    cache_creation_input_tokens: int
+    cache_creation: CacheWrites | None = None
+    output_tokens_details: OutputDetails | None = None
+    cost: float | None = None
+
+
+class Refusal(Struct, tag="refusal"):
+    explanation: str | None
+    category: None = None
+
+
+class Ending(Struct, kw_only=True):
+    stop_reason: str | None = None
+    stop_sequence: str | None = None
+    stop_details: Refusal | None = None
+
+
+class AssistantMessage(Ending, tag="message"):
+    """With `stream: true` the answer is SSE, from `message_start` to `message_stop`."""
+
+    id: str
+    role: Literal["assistant"]
+    model: str
+    content: list[object]
+    usage: MessageUsage
+
+
+def opening_message(call: Call) -> AssistantMessage:
+    """As a stream begins. Most providers count only at the end."""
+    message_id = f"msg_{call.id.removeprefix('req_')}"
+    return AssistantMessage(message_id, "assistant", call.target.name, [], MessageUsage(0, 0, 0, 0))
+
+
+def whole_message(call: Call) -> AssistantMessage:
+    answer = call.choices[0].answer
+    assert answer is not None
+    blocks = [*filter(None, map(content_block, answer.blocks)), *closing_blocks(answer)]
+    ending = msgspec.structs.asdict(ending_of(answer))
+    message = opening_message(call)
+    return msgspec.structs.replace(message, content=blocks, usage=usage_of(call), **ending)
+
+
+def content_block(block: AnswerBlock) -> ContentBlock | None:
+    """None for a block with nothing in it that this API can show."""
+    if isinstance(block, TextBlock):
+        citations = list(filter(None, map(_citation, block.citations)))
+        return Text(block.text, citations) if block.text or citations else None
+    if isinstance(block, ReasoningBlock):
+        return _thought(block.text, block.replay_state)
+    if isinstance(block, ToolCallBlock):
+        return _tool_use(block)
+    return block.data if block.dialect == "messages" else None
+
+
+def closing_blocks(answer: Answer, unsigned_calls: Collection[str] = ()) -> list[ContentBlock]:
+    """The signatures that had no place on their own blocks, as redacted thinking.
+
+    Only behind tool calls, which need them. Clients take the last block of any other answer for
+    its text.
+    """
+    if not answer.tool_calls:
+        return []
+    detached = []
+    texts = 0
+    for block in answer.blocks:
+        state = _signed(block.replay_state)
+        if isinstance(block, TextBlock):
+            is_shown = content_block(block) is not None
+            detached.append(Packed(state, text_number=texts if is_shown else None))
+            texts += is_shown
+        elif isinstance(block, ToolCallBlock) and block.id in unsigned_calls:
+            detached.append(Packed(state, call_id=block.id))
+    detached.append(Packed(answer.replay_state))
+    return [RedactedThinking(pack(packed)) for packed in detached if packed.state]
+
+
+def is_object(arguments: str) -> bool:
+    return arguments.lstrip(JSON_SPACE).startswith("{") and is_json(arguments.encode())
+
+
+def ending_of(answer: Answer) -> Ending:
+    reason = answer.reason
+    word = _STOP_REASONS.get(reason.kind) or ("refusal" if answer.refusal else None)
+    if word == "refusal":
+        return Ending(stop_reason=word, stop_details=Refusal(reason.explanation))
+    if word:
+        return Ending(stop_reason=word)
+    if reason.stop_sequence:
+        return Ending(stop_reason="stop_sequence", stop_sequence=reason.stop_sequence)
+    return Ending(stop_reason="pause_turn" if reason.paused else "end_turn")
+
+
+def usage_of(call: Call) -> MessageUsage:
+    usage = call.usage
+    assert usage is not None, "an answer's usage is reported or estimated"
+    written, for_long = usage.cache_write_tokens or 0, usage.long_cache_write_tokens
+    return MessageUsage(
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cache_read_tokens or 0,
+        written,
+        None if for_long is None else CacheWrites(max(written - for_long, 0), for_long),
+        None if usage.reasoning_tokens is None else OutputDetails(usage.reasoning_tokens),
+        call.cost_usd,
+    )
+
+
+def _signed(state: ReplayState | None) -> ReplayState | None:
+    return state if state and (state.signature or state.encrypted) else None
+
+
+def _thought(text: str, state: ReplayState | None) -> Thinking | RedactedThinking | None:
+    if text or (state and state.signature):
+        return Thinking(text, pack(Packed(state)))
+    return RedactedThinking(pack(Packed(state))) if _signed(state) else None
+
+
+def _tool_use(call: ToolCallBlock) -> ToolUse:
+    arguments = call.arguments if call.arguments.strip() else "{}"
+    if is_object(arguments):
+        written = arguments.encode()
+    else:
+        # `input` must be an object, and the agent must be able to tell the model of its mistake.
+        written = msgspec.json.encode({"invalid_json": arguments})
+    use = ToolUse(call.id, call.name, Raw(written))
+    state = call.replay_state
+    if _signed(state):
+        use.signature = pack(Packed(state))
+    if state and state.format == ANTHROPIC_FORMAT and state.extra:
+        use.caller, use.toolset_name = state.extra.get("caller"), state.extra.get("toolset_name")
+    return use
+
+
+def _citation(citation: Citation) -> JsonObject | None:
+    if citation.dialect == "messages" and citation.native:
+        return citation.native
+    if not citation.url:
+        return None
+    return {
+        "type": "web_search_result_location",
+        "url": citation.url,
+        "title": citation.title,
+        "cited_text": citation.cited_text or "",
+        "encrypted_index": "",
+    }

@@ -1,0 +1,123 @@
+"""The blocks that any turn may hold: text, images, documents and search results."""
+
+from collections.abc import Iterator
+from typing import Final, TypeAlias, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adapters import Citation, MediaBlock, Omissions, ProviderBlock, TextBlock
+from adapters.contract.failures import invalid_request
+from adapters.contract.messages import JsonObject
+from app.api.body import convert, note_unknown
+from app.api.fields import MediaKind, media_at
+from app.api.messages.request import (
+    Base64Source,
+    Content,
+    ContentSource,
+    DocumentParam,
+    FileSource,
+    ImageParam,
+    Param,
+    SearchResultParam,
+    TextParam,
+    TextSource,
+    ToolReferenceParam,
+    UrlSource,
+)
+
+S = TypeVar("S", bound=Struct)
+Part: TypeAlias = TextBlock | MediaBlock | ProviderBlock
+
+_PLACES: Final = {
+    "tool_result": "a user turn",
+    "tool_use": "an assistant turn",
+    "thinking": "an assistant turn",
+    "redacted_thinking": "an assistant turn",
+}
+
+
+def each_block(content: Content, path: str) -> Iterator[tuple[JsonObject, str]]:
+    """With its path. A string stands for one text block."""
+    if isinstance(content, str):
+        yield {"type": "text", "text": content}, path
+    else:
+        for position, block in enumerate(content):
+            yield block, f"{path}[{position}]"
+
+
+def read(block: JsonObject, shape: type[S], path: str, omissions: Omissions) -> S:
+    note_unknown(block, shape.__struct_fields__, path.partition("[")[0] + ".content", omissions)
+    return convert(block, shape, path)
+
+
+def read_parts(content: Content, path: str, omissions: Omissions) -> list[Part]:
+    return [
+        part
+        for block, place in each_block(content, path)
+        for part in parts_of(block, place, omissions)
+    ]
+
+
+def parts_of(block: JsonObject, path: str, omissions: Omissions) -> list[Part]:
+    match block.get("type"):
+        case "text":
+            text = read(block, TextParam, path, omissions)
+            citations = tuple([_citation(cited) for cited in text.citations or ()])
+            return [TextBlock(text.text, text.cache_control, citations=citations)]
+        case "image":
+            image = read(block, ImageParam, path, omissions)
+            return [replace(_media("image", image.source, path), cache_control=image.cache_control)]
+        case "document" if not _is_citable(block):
+            return _document(read(block, DocumentParam, path, omissions), path, omissions)
+        case "search_result" if not _is_citable(block):
+            found = read(block, SearchResultParam, path, omissions)
+            parts = read_parts(found.content, f"{path}.content", omissions)
+            return _framed(found, {"Source": found.source, "Title": found.title}, parts)
+        case "tool_reference":
+            # No route is told to defer a tool, so the model has its definition already.
+            tool = read(block, ToolReferenceParam, path, omissions)
+            return [TextBlock(f"The tool `{tool.tool_name}` can be used.", tool.cache_control)]
+    kind = convert(block, Param, path).type
+    if place := _PLACES.get(kind):
+        raise invalid_request(f"`{path}` is a `{kind}` block. Move it to {place}.", path)
+    return [ProviderBlock("messages", block)]
+
+
+def _is_citable(block: JsonObject) -> bool:
+    """Only a route of this dialect can cite, and it needs the block as it is."""
+    citations = block.get("citations")
+    return isinstance(citations, dict) and citations.get("enabled") is True
+
+
+def _citation(cited: JsonObject) -> Citation:
+    # Weir wrote it, from another provider's citation. Anthropic would reject it.
+    if cited.get("encrypted_index") == "":
+        return Citation(str(cited.get("url")))
+    return Citation(dialect="messages", native=cited)
+
+
+def _media(kind: MediaKind, source: Base64Source | UrlSource | FileSource, path: str) -> MediaBlock:
+    if isinstance(source, Base64Source):
+        return MediaBlock(kind, source.media_type, source.data)
+    if isinstance(source, UrlSource):
+        return media_at(kind, source.url, f"{path}.source.url")
+    return MediaBlock(kind, file_id=source.file_id)
+
+
+def _document(document: DocumentParam, path: str, omissions: Omissions) -> list[Part]:
+    """A document of text becomes text, which every model takes."""
+    source, labels = document.source, {"Title": document.title, "Context": document.context}
+    if isinstance(source, TextSource):
+        return _framed(document, labels, [TextBlock(source.data)])
+    if isinstance(source, ContentSource):
+        parts = read_parts(source.content, f"{path}.source.content", omissions)
+        return _framed(document, labels, parts)
+    media = _media("file", source, path)
+    file = replace(media, filename=document.title, cache_control=document.cache_control)
+    return [TextBlock(f"Context: {document.context}"), file] if document.context else [file]
+
+
+def _framed(block: Param, labels: dict[str, str | None], parts: list[Part]) -> list[Part]:
+    lines = [f"<{block.type}>", *(f"{name}: {value}" for name, value in labels.items() if value)]
+    return [TextBlock("\n".join(lines)), *parts, TextBlock(f"</{block.type}>", block.cache_control)]

@@ -1,0 +1,59 @@
+"""Counts a prompt's tokens. No model is called, so nothing is metered or limited."""
+
+import asyncio
+from typing import Final
+
+import msgspec
+from fastapi import Response
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adapters import CallOptions, LlmError, LlmRuntime
+from app.access.refusal import RefusalError
+from app.api.errors import Problem
+from app.api.exchange import Exchange
+from app.api.messages.parse import parse
+from app.api.messages.request import CountRequest
+from app.api.receipt import dropped_header
+from app.dispatch import routing
+from app.meter.estimates import prompt_tokens
+
+_PATIENCE_S: Final = 30
+
+
+class TokenCount(Struct):
+    """The header `x-weir-estimated: true` marks a count that is not the provider's own."""
+
+    input_tokens: int
+
+
+async def respond_with_count(exchange: Exchange) -> Response:
+    body = await exchange.read_json()
+    asked = parse(body, CountRequest, drop_unsupported=exchange.drops_unsupported).options
+    destination = exchange.destination(asked)
+    if not exchange.caller.may_use(destination.name):
+        message = f"This key may not use {destination.name[:200]!r}. /v1/models lists what it may."
+        raise RefusalError("permission_denied", message)
+    target = routing.in_order(destination, asked)[0]
+    route = target.route.name
+    options = replace(asked, provider=route, model=target.model, anthropic_beta=exchange.beta())
+    tokens = await _providers_count(exchange.gateway.runtime, options)
+    headers = {"x-request-id": exchange.id, "x-weir-provider": route}
+    if tokens is None:
+        tokens, headers["x-weir-estimated"] = prompt_tokens(options), "true"
+    if dropped := options.omissions.names:
+        headers["x-weir-dropped"] = dropped_header(dropped)
+    return Response(msgspec.json.encode(TokenCount(tokens)), 200, headers, "application/json")
+
+
+async def _providers_count(runtime: LlmRuntime, options: CallOptions) -> int | None:
+    """None also while the provider fails. Only a fault of the request itself is raised."""
+    try:
+        async with asyncio.timeout(_PATIENCE_S):
+            return await runtime.count_tokens(options)
+    except TimeoutError:
+        return None
+    except LlmError as error:
+        if Problem.of(error).status in (400, 413):
+            raise
+        return None

@@ -1,0 +1,55 @@
+from typing import Final
+
+from fastapi import Request, Response
+
+from app.api.exchange import Endpoint, Exchange
+from app.api.messages.answer import AssistantMessage, whole_message
+from app.api.messages.count import TokenCount, respond_with_count
+from app.api.messages.encode import MessagesEncoder
+from app.api.messages.errors import MessagesErrorBody, error_response
+from app.api.messages.parse import parse
+from app.api.messages.request import CountRequest, MessagesRequest
+
+_PROMPT: Final = {"model": "demo/demo-model", "messages": [{"role": "user", "content": "Hello"}]}
+
+
+class _MessagesEndpoint(Endpoint):
+    async def handle(self, request: Request) -> Response:
+        response = await super().handle(request)
+        # Where Anthropic's SDKs look for it.
+        if request_id := response.headers.get("x-request-id"):
+            response.headers["request-id"] = request_id
+        return response
+
+
+async def respond(exchange: Exchange) -> Response:
+    body = await exchange.read_json()
+    asked = parse(body, MessagesRequest, drop_unsupported=exchange.drops_unsupported)
+    call = await exchange.admit(asked.options, streamed=asked.stream)
+    if asked.stream:
+        return await exchange.stream(call, MessagesEncoder(call))
+    return await exchange.complete(call, whole_message)
+
+
+MESSAGES: Final = _MessagesEndpoint(
+    paths=("/v1/messages",),
+    api="messages",
+    respond=respond,
+    summary="Create a message",
+    request_type=MessagesRequest,
+    answer_type=AssistantMessage,
+    example={**_PROMPT, "max_tokens": 1024},
+    error_response=error_response,
+    error_type=MessagesErrorBody,
+)
+COUNT_TOKENS: Final = _MessagesEndpoint(
+    paths=("/v1/messages/count_tokens",),
+    api="messages",
+    respond=respond_with_count,
+    summary="Count the tokens of a prompt",
+    request_type=CountRequest,
+    answer_type=TokenCount,
+    example=_PROMPT,
+    error_response=error_response,
+    error_type=MessagesErrorBody,
+)

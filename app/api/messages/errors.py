@@ -1,0 +1,58 @@
+"""A failure, in Anthropic's form."""
+
+from typing import Final
+
+import msgspec
+from fastapi import Response
+from msgspec import Struct
+
+from adapters import FailureCode
+from app.api.errors import Problem
+
+_TYPES: Final = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+}
+# Routes name an option as chat completions do.
+_OWN_NAMES: Final[dict[str | None, str]] = {
+    "stop": "stop_sequences",
+    "reasoning_effort": "thinking",
+    "response_format": "output_config.format",
+    "parallel_tool_calls": "tool_choice.disable_parallel_tool_use",
+}
+# Agents shorten the conversation when they read these words.
+_OVERFLOW: Final = "prompt is too long"
+
+
+class MessagesError(Struct):
+    type: str
+    message: str
+    param: str | None
+    failure: FailureCode
+
+
+class MessagesErrorBody(Struct, tag="error"):
+    error: MessagesError
+
+
+def error_of(problem: Problem) -> MessagesError:
+    failure = problem.failure
+    kind, message, param = _TYPES.get(problem.status, "api_error"), failure.message, failure.param
+    if own_name := _OWN_NAMES.get(param):
+        message, param = message.replace(f"`{param}`", f"`{own_name}`"), own_name
+    if failure.code is FailureCode.QUOTA:
+        kind = "billing_error"
+    elif failure.code is FailureCode.CONTEXT_WINDOW_EXCEEDED:
+        message = f"{_OVERFLOW}: {message}"
+    return MessagesError(kind, message, param, failure.code)
+
+
+def error_response(problem: Problem) -> Response:
+    body = msgspec.json.encode(MessagesErrorBody(error_of(problem)))
+    return Response(body, problem.status, problem.headers, "application/json")

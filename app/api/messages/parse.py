@@ -1,0 +1,140 @@
+"""A Messages request, as the options of a call."""
+
+from typing import Final, Literal, NamedTuple
+
+from adapters import CallOptions, Omissions, ResponseFormat, Tool, ToolChoice
+from adapters.contract.failures import invalid_request
+from adapters.contract.messages import JsonObject
+from adapters.contract.options import Effort, NativeFields, ProviderTool
+from app.api.body import convert, note_unknown, unknown_fields
+from app.api.fields import check_tool_choice, effort_of
+from app.api.messages.history import read_history
+from app.api.messages.request import (
+    CountRequest,
+    OutputConfig,
+    ThinkingConfig,
+    ToolChoiceParam,
+    ToolParam,
+)
+
+_SERVICE_TIERS: Final = {"standard_only": "default"}
+
+
+class Asked(NamedTuple):
+    options: CallOptions
+    stream: bool
+
+
+def parse(body: JsonObject, shape: type[CountRequest], *, drop_unsupported: bool) -> Asked:
+    request = convert(body, shape)
+    omissions = Omissions(drop_unsupported)
+    tools, provider_tools = _tools(request, body, omissions)
+    choice, parallel = _tool_choice(request, body, omissions)
+    check_tool_choice(choice, [*tools, *provider_tools])
+    effort, budget = _reasoning(request, omissions)
+    wanted = (request.output_config and request.output_config.format) or request.output_format
+    native = _native_fields(body, omissions)
+    if request.max_tokens == 0:
+        # It asks only to fill the prompt cache. One token is the nearest that any route has.
+        omissions.note("max_tokens")
+    options = CallOptions(
+        provider=request.provider,
+        model=request.model,
+        messages=read_history(request, body["messages"], omissions),
+        tools=tools,
+        provider_tools=provider_tools,
+        tool_choice=choice,
+        parallel_tool_calls=parallel,
+        response_format=ResponseFormat(wanted.schema) if wanted else None,
+        max_tokens=1 if request.max_tokens == 0 else request.max_tokens,
+        stop=[sequence for sequence in request.stop_sequences if sequence],
+        reasoning_effort=effort,
+        reasoning_budget=budget,
+        temperature=request.temperature,
+        top_p=request.top_p,
+        top_k=request.top_k,
+        cache_control=request.cache_control,
+        hints=_hints(request),
+        native=NativeFields("messages", native) if native else None,
+        omissions=omissions,
+    )
+    return Asked(options, request.stream)
+
+
+def _tools(
+    request: CountRequest, body: JsonObject, omissions: Omissions
+) -> tuple[list[Tool], list[ProviderTool]]:
+    tools, provider_tools = [], []
+    for position, tool in enumerate(request.tools):
+        sent = body["tools"][position]
+        if tool.type == "function":
+            path = f"tools[{position}]"
+            message = f"`{path}` is in OpenAI's form. Give it `name` and `input_schema`, no `type`."
+            raise invalid_request(message, path)
+        if tool.type not in (None, "custom"):
+            provider_tools.append(ProviderTool("messages", tool.name or tool.type, sent))
+        elif tool.name:
+            note_unknown(sent, ToolParam.__struct_fields__, "tools", omissions)
+            schema, marker = tool.input_schema, tool.cache_control
+            tools.append(Tool(tool.name, tool.description, schema, tool.strict, marker))
+        else:
+            raise _missing(f"tools[{position}].name")
+    return tools, provider_tools
+
+
+def _tool_choice(
+    request: CountRequest, body: JsonObject, omissions: Omissions
+) -> tuple[ToolChoice | None, bool | None]:
+    """With whether calls may be parallel."""
+    choice = request.tool_choice
+    if choice is None:
+        return None, None
+    note_unknown(body["tool_choice"], ToolChoiceParam.__struct_fields__, "tool_choice", omissions)
+    parallel = False if choice.disable_parallel_tool_use else None
+    if choice.type != "tool":
+        return ToolChoice("required" if choice.type == "any" else choice.type), parallel
+    if not choice.name:
+        raise _missing("tool_choice.name")
+    return ToolChoice("required", choice.name), parallel
+
+
+def _reasoning(
+    request: CountRequest, omissions: Omissions
+) -> tuple[Effort | Literal["auto"] | None, int | None]:
+    """The level and the budget."""
+    thinking, word = request.thinking, (request.output_config or OutputConfig()).effort
+    if thinking is None:
+        return effort_of(word), None
+    if thinking.type in ("disabled", "between_tools"):
+        if word:
+            omissions.note("output_config.effort")
+        return "off", None
+    return effort_of(word or "auto", thinking.budget_tokens), thinking.budget_tokens or None
+
+
+def _hints(request: CountRequest) -> JsonObject:
+    hints: JsonObject = {"metadata": request.metadata} if request.metadata else {}
+    if request.service_tier != "auto":
+        hints["service_tier"] = _SERVICE_TIERS.get(request.service_tier, request.service_tier)
+    return hints
+
+
+def _native_fields(body: JsonObject, omissions: Omissions) -> JsonObject:
+    """What Weir does not know is Anthropic's, and would only be rejected by other dialects."""
+    native = unknown_fields(body, CountRequest.__struct_fields__, omissions)
+    for name, shape in (("thinking", ThinkingConfig), ("output_config", OutputConfig)):
+        others = {
+            field: value
+            for field, value in body.get(name, {}).items()
+            if field not in shape.__struct_fields__ and value is not None
+        }
+        # Every route shows what it can of its thinking.
+        if others.get("display") == "summarized":
+            del others["display"]
+        if others:
+            native[name] = others
+    return native
+
+
+def _missing(path: str) -> Exception:
+    return invalid_request(f"Invalid `{path}`: It is required.", path)
