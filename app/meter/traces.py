@@ -2,15 +2,16 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from importlib import import_module
 from typing import Final
 
 from app.config.problems import SetupError
 from app.meter.records import CallRecord
 
 _PROTOCOL: Final = "http/protobuf"
+_HEADER: Final = re.compile(r"""[\w!#$%&'*+.^`|~-]+ *=((?![";\\])[ -~])*""", re.ASCII)
 _SWITCH_OFF: Final = "or set OTEL_SDK_DISABLED=true to run without traces."
 
 
@@ -19,23 +20,21 @@ def check_traces() -> bool:
     exporter = _read("OTEL_TRACES_EXPORTER")
     if exporter == "none" or _read("OTEL_SDK_DISABLED") == "true":
         return False
-    endpoint = _otlp_variable("ENDPOINT")
-    if not (exporter or _read(endpoint)):
+    if not (exporter or _read(_otlp_variable("ENDPOINT"))):
         return False
     if exporter not in ("", "otlp"):
         raise SetupError("OTEL_TRACES_EXPORTER: must be `otlp`, or `none` to run without traces.")
-    if _read(endpoint) and not _read(endpoint).startswith(("http://", "https://")):
-        raise SetupError(f"{endpoint}: must be a URL such as http://localhost:4318.")
-    protocol = _otlp_variable("PROTOCOL")
-    if _read(protocol) not in ("", _PROTOCOL):
-        remedy = f"Use that, with the collector's HTTP port (usually 4318), {_SWITCH_OFF}"
-        raise SetupError(f"{protocol}: Weir sends only `{_PROTOCOL}`. {remedy}")
+    _check_otlp()
     try:
-        import_module("app.meter.spans")
+        from app.meter.spans import SpanSender
+
+        SpanSender().close()
     except ImportError as error:
         cause = f"The OTEL_* variables ask for traces, but {error.name} is not installed."
         remedy = f"Run `pip install '.[otel]'` in your clone of Weir, {_SWITCH_OFF}"
         raise SetupError(f"{cause} {remedy}") from None
+    except ValueError as error:
+        raise SetupError(f"An OTEL_* variable has a bad value: {error}") from None
     return True
 
 
@@ -52,6 +51,20 @@ async def tracing() -> AsyncIterator[list[Callable[[CallRecord], None]]]:
         yield [sender.send]
     finally:
         await asyncio.to_thread(sender.close)
+
+
+def _check_otlp() -> None:
+    """The SDK would start with these, and then lose every span."""
+    endpoint, protocol, headers = map(_otlp_variable, ("ENDPOINT", "PROTOCOL", "HEADERS"))
+    if _read(endpoint) and not _read(endpoint).startswith(("http://", "https://")):
+        raise SetupError(f"{endpoint}: must be a URL such as http://localhost:4318.")
+    if _read(protocol) not in ("", _PROTOCOL):
+        remedy = f"Use that, with the collector's HTTP port (usually 4318), {_SWITCH_OFF}"
+        raise SetupError(f"{protocol}: Weir sends only `{_PROTOCOL}`. {remedy}")
+    # It would also log a bad header, with the key in it.
+    pairs = [pair.strip() for pair in _read(headers).split(",")]
+    if not all(_HEADER.fullmatch(pair) for pair in pairs if pair):
+        raise SetupError(f"{headers}: must be name=value pairs, URL-encoded, between commas.")
 
 
 def _otlp_variable(setting: str) -> str:

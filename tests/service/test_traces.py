@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import time
@@ -181,6 +180,15 @@ def test_no_prompt_answer_or_key_is_sent_even_where_a_provider_quotes_it(run):
     assert [text for text in (PROMPT, ANSWER, ADMIN_KEY) if text.encode() in sent] == []
 
 
+@pytest.fixture
+def set_variables(monkeypatch):
+    def set_all(env):
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+
+    return set_all
+
+
 @pytest.mark.parametrize(
     ("env", "expected"),
     [
@@ -190,12 +198,13 @@ def test_no_prompt_answer_or_key_is_sent_even_where_a_provider_quotes_it(run):
         (ENDPOINT | {"OTEL_SDK_DISABLED": "True"}, False),
         (ENDPOINT | {"OTEL_TRACES_EXPORTER": "none"}, False),
         (ENDPOINT, True),
+        (ENDPOINT | {"OTEL_EXPORTER_OTLP_HEADERS": "a=b, Authorization=Basic dTpw==,"}, True),
         ({"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "https://127.0.0.1/v1/traces"}, True),
         ({"OTEL_TRACES_EXPORTER": "otlp"}, True),
     ],
 )
-def test_what_switches_traces_on(monkeypatch, env, expected):
-    monkeypatch.setattr(os, "environ", env)
+def test_what_switches_traces_on(set_variables, env, expected):
+    set_variables(env)
     assert check_traces() is expected
 
 
@@ -206,11 +215,20 @@ def test_what_switches_traces_on(monkeypatch, env, expected):
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"),
         ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json"),
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "collector:4318"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "authorization: Bearer secret=="),
+        ("OTEL_EXPORTER_OTLP_HEADERS", 'a=b,authorization="secret"'),
     ],
 )
-def test_a_setting_that_would_lose_the_traces_is_named(monkeypatch, variable, value):
-    monkeypatch.setattr(os, "environ", ENDPOINT | {variable: value})
-    with pytest.raises(SetupError, match=f"^{variable}: "):
+def test_a_setting_that_would_lose_the_traces_is_named(set_variables, variable, value):
+    set_variables(ENDPOINT | {variable: value})
+    with pytest.raises(SetupError, match=f"^{variable}: ") as raised:
+        check_traces()
+    assert "secret" not in str(raised.value)
+
+
+def test_a_value_that_the_sdk_rejects_is_a_setup_error(set_variables):
+    set_variables(ENDPOINT | {"OTEL_BSP_MAX_QUEUE_SIZE": "0"})
+    with pytest.raises(SetupError, match="max_queue_size"):
         check_traces()
 
 
