@@ -13,7 +13,6 @@ const VERDICTS = {
 export class AnswerView {
   #texts = new Map(); // The text node that grows, for each block's index.
   #toolStates = [];
-  #raw = new Text();
   #chunks = 0;
   #ended = false;
   #sentAt;
@@ -22,7 +21,7 @@ export class AnswerView {
   constructor() {
     byId("reasoning").replaceChildren();
     byId("answer").replaceChildren();
-    byId("chunks").replaceChildren(this.#raw);
+    byId("chunks").replaceChildren();
     byId("chunk-count").hidden = true;
     showNote(byId("verdict"), "Waiting for the first token…", "busy");
     showReceipt(this.#facts);
@@ -37,7 +36,7 @@ export class AnswerView {
   }
 
   add(chunk) {
-    this.#raw.appendData(`${JSON.stringify(chunk)}\n`);
+    byId("chunks").append(`${JSON.stringify(chunk)}\n`);
     Object.assign(byId("chunk-count"), { textContent: ++this.#chunks, hidden: false });
     switch (chunk.type) {
       case "text-delta":
