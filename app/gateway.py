@@ -35,11 +35,11 @@ class Gateway:
         self.catalogue = Catalogue(self.runtime)
         self.metrics = Metrics()
         self.accounts = Accounts(settings, lambda: self.setup.config)
-        self._calls: dict[str, Call] = {}
+        self.calls: dict[str, Call] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self.runtime, self.accounts, tracing() as tracers:
+        async with tracing() as tracers, self.runtime, self.accounts:
             store = self.accounts.replay
             self.dispatcher = Dispatcher(self.runtime, self.metrics, store, Random())
             self.dispatcher.observers += [lambda record: self._leave(record.id), log_call, *tracers]
@@ -56,10 +56,10 @@ class Gateway:
         limit = self.setup.config.max_calls_in_flight
         if self.draining:
             raise RefusalError("unavailable", "The gateway is shutting down. Try again.", 1)
-        if len(self._calls) >= limit:
+        if len(self.calls) >= limit:
             message = f"The gateway has {limit} calls in flight (`max_calls_in_flight`). Try again."
             raise RefusalError("unavailable", message, 1)
-        self._calls[call.id] = call
+        self.calls[call.id] = call
         try:
             await self.accounts.admit(caller, call)
         except BaseException:
@@ -74,11 +74,11 @@ class Gateway:
             asyncio.get_running_loop().call_later(wait_s, self._abort_all)
 
     def _abort_all(self) -> None:
-        for call in self._calls.values():
+        for call in self.calls.values():
             call.abort("The gateway shut down before the answer was complete (`drain_ms`).")
 
     def _leave(self, call_id: str) -> None:
-        del self._calls[call_id]
+        del self.calls[call_id]
 
     def _apply(self, setup: Setup) -> None:
         self._routes.replace(setup.adapters)

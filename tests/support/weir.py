@@ -79,9 +79,12 @@ class Weir:
         )
 
     def start(self, *arguments):
+        return self.launch([self.command, "serve", "--port", str(self.port), *arguments])
+
+    def launch(self, command):
         with (self.folder / "weir.log").open("ab") as log:
             self.process = subprocess.Popen(
-                [self.command, "serve", "--port", str(self.port), *arguments],
+                command,
                 cwd=self.folder,
                 env=self.env,
                 stdout=log,

@@ -46,14 +46,14 @@ class ChatEncoder:
         if type(chunk) is BlockStart:
             if chunk.refusal:
                 state.refusals.add(chunk.index)
-            return self._open(choice)
+            return self._open()
         if type(chunk) is Finish:
             return self._finish(chunk, choice)
         return b""
 
-    def _open(self, choice: int) -> bytes:
+    def _open(self) -> bytes:
         """For each block anew, since a failover can change the model."""
-        call, state = self._call, self._choices[choice]
+        call, is_first = self._call, not self._envelope
         envelope = {
             "id": answer.completion_id(call),
             "object": "chat.completion.chunk",
@@ -61,9 +61,12 @@ class ChatEncoder:
             "model": call.target.name,
         }
         self._envelope = b"data: " + _json(envelope).removesuffix(b"}")
-        is_first = not state.head
-        state.head = b'%b,"choices":[{"index":%d,"delta":{' % (self._envelope, choice)
-        return b'%b"role":"assistant"%b' % (state.head, _UNFINISHED) if is_first else b""
+        for number, state in enumerate(self._choices):
+            state.head = b'%b,"choices":[{"index":%d,"delta":{' % (self._envelope, number)
+        if not is_first:
+            return b""
+        # All at once, since SDKs must meet the choices in order.
+        return b"".join([one.head + b'"role":"assistant"' + _UNFINISHED for one in self._choices])
 
     def _special_text(self, delta: TextDelta, state: _Choice) -> bytes:
         name = b"refusal" if delta.index in state.refusals else b"content"
@@ -90,7 +93,7 @@ class ChatEncoder:
             # Alone: beside `choices`, some clients do not see it.
             error = ErrorBody(openai_error(Problem.of_failure(failure)))
             return b"" if self._unfinished else b"data: %b\n\n" % _json(error)
-        events = [self._open(choice), *self._withheld_until_finish(finish, choice)]
+        events = [self._open(), *self._withheld_until_finish(finish, choice)]
         word = answer.FINISH_WORDS[finish.reason.kind].encode()
         receipt = _json(receipt_of(self._call))
         head = self._choices[choice].head

@@ -1,0 +1,193 @@
+import json
+
+import pytest
+
+from adapters import (
+    MediaBlock,
+    Message,
+    ProviderBlock,
+    ReasoningBlock,
+    ResponseFormat,
+    TextBlock,
+    Tool,
+    ToolCallBlock,
+    ToolChoice,
+    ToolResultBlock,
+)
+
+MODEL = "scripted/m"
+HELLO = [{"role": "user", "content": "Hello"}]
+TOOLS = [{"type": "function", "function": {"name": name}} for name in ("weather", "clock")]
+
+
+@pytest.fixture
+def weir(scripted_weir):
+    scripted_weir.adapter().script()
+    return scripted_weir
+
+
+def options_for(weir, **fields):
+    weir.chat(MODEL, **fields).raise_for_status()
+    return weir.adapter().calls[-1]
+
+
+def says(content):
+    return {"messages": [{"role": "user", "content": content}]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"max_tokens": 5, "max_completion_tokens": 9}, {"max_tokens": 9}),
+        ({"stop": "END", "temperature": 0}, {"stop": ["END"], "temperature": 0}),
+        ({"stop": None, "tools": None, "logprobs": False}, {"stop": [], "logprobs": None}),
+        ({"logprobs": True, "top_logprobs": 3}, {"logprobs": 3}),
+        ({"reasoning_effort": "none"}, {"reasoning_effort": "off"}),
+        ({"reasoning": {"effort": "low"}}, {"reasoning_effort": "low"}),
+        ({"thinking": {"type": "disabled"}}, {"reasoning_effort": "off"}),
+        ({"thinking": {"type": "enabled"}}, {"reasoning_effort": "auto"}),
+        (
+            {"thinking": {"type": "enabled", "budget_tokens": 8000}},
+            {"reasoning_effort": "medium", "reasoning_budget": 8000},
+        ),
+        ({"response_format": {"type": "text"}}, {"response_format": None}),
+        ({"response_format": {"type": "json_object"}}, {"response_format": ResponseFormat()}),
+        ({"user": "u", "min_p": 0.1}, {"hints": {"user": "u"}, "extra": {"min_p": 0.1}}),
+        ({"provider": {"sort": "price"}}, {"extra": {"provider": {"sort": "price"}}}),
+        (
+            {"tools": TOOLS, "tool_choice": TOOLS[1]},
+            {"tool_choice": ToolChoice("required", "clock")},
+        ),
+        (
+            {
+                "tools": TOOLS,
+                "tool_choice": {
+                    "type": "allowed_tools",
+                    "allowed_tools": {"mode": "required", "tools": TOOLS[1:]},
+                },
+            },
+            {"tools": [Tool("clock")], "tool_choice": ToolChoice("required")},
+        ),
+        ({"headers": {"anthropic-beta": "a,b"}}, {"anthropic_beta": "a,b"}),
+    ],
+)
+def test_options_reach_the_adapter(weir, fields, expected):
+    options = options_for(weir, **fields)
+    assert {name: getattr(options, name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("part", "block"),
+    [
+        (
+            {"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"}},
+            TextBlock("Hi", {"type": "ephemeral"}),
+        ),
+        (
+            {
+                "type": "image_url",
+                "image_url": {"url": "data:image/png;base64,AA", "detail": "low"},
+            },
+            MediaBlock("image", "image/png", "AA", detail="low"),
+        ),
+        (
+            {"type": "image_url", "image_url": "https://a.example/a.png"},
+            MediaBlock("image", url="https://a.example/a.png"),
+        ),
+        (
+            {"type": "file", "file": {"file_data": "AA", "filename": "a.pdf"}},
+            MediaBlock("file", "application/pdf", "AA", filename="a.pdf"),
+        ),
+        (
+            {"type": "input_audio", "input_audio": {"data": "AA", "format": "mp3"}},
+            MediaBlock("audio", "audio/mpeg", "AA"),
+        ),
+        ({"type": "hologram", "depth": 3}, ProviderBlock("chat", {"type": "hologram", "depth": 3})),
+    ],
+)
+def test_content_reaches_the_adapter(weir, part, block):
+    assert options_for(weir, **says([part])).messages == [Message("user", [block])]
+
+
+def test_a_tool_loop_as_an_sdk_sends_it_back(weir):
+    call = {"id": "c", "index": 0, "function": {"name": "clock", "arguments": "{}"}}
+    turn = {"role": "assistant", "content": None, "tool_calls": [call], "reasoning": "Hm."}
+    turn |= {"parsed": None, "audio": None, "function_call": None, "annotations": []}
+    result = {"role": "tool", "tool_call_id": "c", "content": "Noon"}
+    options = options_for(weir, messages=[*HELLO, turn, result])
+    assert options.messages[1:] == [
+        Message("assistant", [ReasoningBlock("Hm."), ToolCallBlock("c", "clock", "{}")]),
+        Message("tool", [ToolResultBlock("c", [TextBlock("Noon")])]),
+    ]
+    assert options.omissions.names == []
+
+
+def test_what_is_left_out_is_named_and_stays_text(weir):
+    messages = [HELLO[0] | {"mood\r\nx-added: 1": "good"}]
+    response = weir.chat(MODEL, messages=messages, base_url="http://elsewhere.example")
+    assert response.headers["x-weir-dropped"] == "base_url, messages.mood%0D%0Ax-added%3A%201"
+    assert weir.adapter().calls[0].extra == {}
+    many = weir.chat(MODEL, messages=[HELLO[0] | {f"field{n}": 1 for n in range(50_000)}])
+    assert len(many.headers["x-weir-dropped"]) < 2100
+
+
+@pytest.mark.parametrize(
+    ("fields", "param"),
+    [
+        ({"model": None}, "model"),
+        ({"messages": []}, "messages"),
+        ({"messages": [{"role": "wizard", "content": "Hi"}]}, "messages[0].role"),
+        ({"messages": [{"role": "user"}]}, "messages[0].content"),
+        ({"messages": [{"role": "tool", "content": "Noon"}]}, "messages[0].tool_call_id"),
+        (says([{"type": "text"}]), "messages[0].content[0].text"),
+        (says([{"type": "image_url", "image_url": "data:x"}]), "messages[0].content[0].image_url"),
+        ({"stream": "yes"}, "stream"),
+        ({"max_tokens": -1}, "max_tokens"),
+        ({"n": 17}, "n"),
+        ({"reasoning_effort": "heroic"}, "reasoning_effort"),
+        ({"tools": [{"type": "function"}]}, "tools[0].function"),
+        ({"tools": TOOLS[:1], "tool_choice": TOOLS[1]}, "tool_choice"),
+        ({"response_format": {"type": "json_schema"}}, "response_format.json_schema"),
+        ({"functions": [{"name": "clock"}]}, "functions"),
+        ({"modalities": ["text", "audio"]}, "modalities"),
+    ],
+)
+def test_a_bad_field_is_named(weir, fields, param):
+    body = {"model": MODEL, "messages": HELLO} | fields
+    response = weir.http.post("/v1/chat/completions", json=body)
+    error = response.json()["error"]
+    assert (response.status_code, error["param"], weir.adapter().calls) == (400, param, [])
+    assert param in error["message"]
+
+
+def body_with(field):
+    return f'{{"model": "{MODEL}", "messages": {json.dumps(HELLO)}, {field}}}'.encode()
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (b"", "not valid JSON"),
+        (b"[]", "must be a JSON object"),
+        (b'{"model": "\xff"}', "UTF-8"),
+        (body_with('"temperature": NaN'), "not valid JSON"),
+        (body_with('"a": ' + "[" * 101 + "]" * 101), "more than 100 levels"),
+        (body_with('"a": ' + "[" * 100_000 + "]" * 100_000), "more than 100 levels"),
+    ],
+    ids=["empty", "list", "latin-1", "nan", "deep", "absurd"],
+)
+def test_a_bad_body_says_what_is_wrong(weir, body, words):
+    response = weir.http.post("/v1/chat/completions", content=body)
+    assert response.status_code == 400 and words in response.json()["error"]["message"]
+
+
+def test_a_body_as_curl_windows_and_javascript_send_it(weir):
+    body = b"\xef\xbb\xbf" + body_with('"user": "half \\ud83d"') + b"\r\n"
+    form = {"content-type": "application/x-www-form-urlencoded"}
+    assert weir.http.post("/chat/completions", content=body, headers=form).status_code == 200
+    assert weir.adapter().calls[0].hints == {"user": "half \ufffd"}
+
+
+def test_an_unknown_hold_is_refused(weir):
+    response = weir.chat(MODEL, headers={"x-weir-hold": "everything"})
+    assert response.status_code == 400 and "live, tool-calls, answer" in response.text

@@ -1,0 +1,97 @@
+"""Clients that leave or stall, and the limits that keep memory level."""
+
+import json
+import socket
+from contextlib import contextmanager
+
+import pytest
+
+from app.meter.metrics import MAX_UNLISTED_MODELS
+from tests.support import chat
+from tests.support.inprocess import SCRIPTED
+from tests.support.provider import Reply
+from tests.support.streams import says
+from tests.support.weir import eventually, route
+
+
+@contextmanager
+def client_that_never_reads(weir, **fields):
+    body = json.dumps({"model": "one/m", "messages": [{"role": "user", "content": "Hi"}], **fields})
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: {len(body)}"
+    with socket.create_connection(("127.0.0.1", weir.port)) as connection:
+        connection.sendall(f"{head}\r\n\r\n{body}".encode())
+        yield connection
+
+
+@pytest.fixture
+def weir(serve, provider):
+    patient = {"initial_delay_ms": 60_000, "max_delay_ms": 60_000}
+    return serve({"providers": {"one": route(provider, retry=patient)}, "max_calls_in_flight": 2})
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_at_any_stage_ends_the_call(weir, provider, stream):
+    provider.script(Reply(ending="hang"), Reply.error(500), chat.cut("word" * 25, ending="hang"))
+    stages = [
+        lambda: provider.requests,
+        lambda: weir.metric("weir_attempts_total", code="SERVER"),
+        lambda: any(call.first_token for call in list(weir.gateway.calls.values())),
+    ]
+    for number, is_reached in enumerate(stages, 1):
+        with client_that_never_reads(weir, stream=stream):
+            eventually(is_reached)
+        eventually(lambda n=number: weir.metric("weir_requests_total", outcome="aborted") == n)
+    before_output, _, in_mid_answer = provider.requests
+    assert before_output.abandoned.wait(5) and in_mid_answer.abandoned.wait(5)
+    assert weir.metric("weir_tokens_total", kind="output", source="estimated") == 25
+    assert weir.metric("weir_streams_in_flight") == 0
+
+
+def test_a_client_that_does_not_read_stops_the_reading(weir, provider):
+    sent = []
+
+    def flood():
+        while len(sent) < 2000:
+            sent.append(1)
+            yield chat.text("x" * 50_000)
+
+    provider.script(Reply(flood()), chat.answer("Hello"))
+    with client_that_never_reads(weir, stream=True):
+        seen = []
+        eventually(lambda: seen.append(len(sent)) or (sent and seen[-20:] == [len(sent)] * 20))
+        assert len(sent) < 1000
+        assert weir.chat("one/m").status_code == 200
+    assert provider.requests[0].abandoned.wait(5)
+
+
+def test_calls_past_the_cap_are_refused_until_one_ends(weir, provider):
+    provider.script(Reply(ending="hang"), Reply(ending="hang"), chat.answer("Hello"))
+    with client_that_never_reads(weir):
+        with client_that_never_reads(weir):
+            eventually(lambda: len(provider.requests) == 2)
+            refused = weir.chat("one/m")
+            assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+            assert "max_calls_in_flight" in refused.text
+        eventually(lambda: weir.chat("one/m").status_code == 200)
+
+
+def test_sizes_past_their_limits_are_refused_by_name(serve):
+    limits = {"max_body_bytes": 1000, "max_answer_chars": 1000}
+    weir = serve({"providers": {"scripted": SCRIPTED}, **limits})
+    for body in (b" " * 1001, iter([b" " * 600] * 2)):
+        response = weir.http.post("/v1/chat/completions", content=body)
+        assert response.status_code == 413 and "max_body_bytes" in response.text
+    for answer in (says("x" * 1001), says(*[""] * 10)):
+        weir.adapter().script(answer)
+        assert "max_answer_chars" in weir.chat("scripted/m").json()["error"]["message"]
+        assert len(weir.adapter().calls) == 1
+
+
+def test_made_up_models_share_one_series_and_listed_ones_keep_theirs(serve):
+    weir = serve({"providers": {"scripted": SCRIPTED | {"models": ["listed"]}}})
+    for number in range(MAX_UNLISTED_MODELS + 5):
+        weir.chat(f'scripted/"made\\up {number}')
+    weir.chat("scripted/listed")
+    weir.chat("nowhere/m")
+    counts = [weir.metric("weir_requests_total", model=m) for m in ("other", "listed", "none")]
+    assert counts == [5, 1, 1]
