@@ -1,0 +1,1 @@
+"""A seeded simulation of faults, on a virtual clock. `make simulate` runs many seeds."""
