@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import JSONResponse
 
-from adapters import FailureCode, LlmError
+from adapters.contract.failures import invalid_request
 from app.access.refusal import RefusalError
 from app.api.exchange import caller_of, gateway_of
 from app.store.report import GROUPS, parse_day
@@ -24,14 +24,10 @@ async def usage(
         message = "Only the admin key, WEIR_API_KEY, may read usage. `weir usage` shows it too."
         raise RefusalError("permission_denied", message)
     if by not in GROUPS:
-        raise _invalid("by", f"must be one of: {', '.join(GROUPS)}.")
+        raise invalid_request(f"`by` must be one of: {', '.join(GROUPS)}.", "by")
     try:
         first_day = parse_day(since) if since else None
     except ValueError as error:
-        raise _invalid("since", str(error)) from None
+        raise invalid_request(f"`since`: {error}", "since") from None
     rows = await gateway_of(request).accounts.usage(by, first_day)
     return JSONResponse(rows, headers={"cache-control": "no-store"})
-
-
-def _invalid(param: str, reason: str) -> LlmError:
-    return LlmError.of(FailureCode.INVALID_REQUEST, f"`{param}`: {reason}", param=param)
