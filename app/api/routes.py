@@ -18,9 +18,10 @@ from app.api.errors import Problem, openai_error_response
 from app.api.messages.endpoint import COUNT_TOKENS, MESSAGES
 from app.api.native.endpoint import STREAM
 from app.api.openapi import describe
+from app.api.responses.endpoint import RESPONSES
 from app.console import page, status
 
-_ENDPOINTS: Final = (CHAT, STREAM, EMBEDDINGS, MESSAGES, COUNT_TOKENS)
+_ENDPOINTS: Final = (CHAT, STREAM, RESPONSES, MESSAGES, COUNT_TOKENS, EMBEDDINGS)
 
 
 class _DirectRoute(APIRoute):

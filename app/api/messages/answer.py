@@ -1,7 +1,7 @@
 """A finished call, as a message."""
 
 from collections.abc import Collection
-from typing import Final, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 import msgspec
 from msgspec import Raw, Struct
@@ -96,7 +96,7 @@ class AssistantMessage(Ending, tag="message"):
     id: str
     role: Literal["assistant"]
     model: str
-    content: list[object]
+    content: list[Any]
     usage: MessageUsage
 
 

@@ -1,6 +1,6 @@
 """The shapes of a Messages request."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -21,7 +21,7 @@ class Param(Struct, kw_only=True):
 class TextParam(Param):
     text: str
     citations: list[JsonObject] | None = None
-    parsed_output: object = None
+    parsed_output: Any = None
     """What an SDK made of `text`."""
 
 

@@ -1,0 +1,147 @@
+"""The numbered events of a Responses stream, for one item at a time."""
+
+from typing import Final
+
+import msgspec
+from msgspec.structs import replace
+
+from adapters import TextDelta, ToolCallDelta
+from adapters.contract.chunks import Delta
+from adapters.contract.messages import JsonObject
+from app.api.responses.items import (
+    CustomCall,
+    FunctionCall,
+    Item,
+    MessageItem,
+    OutputText,
+    ReasoningItem,
+    Refusal,
+    SearchCall,
+    SummaryText,
+    logprobs_of,
+)
+
+_json: Final = msgspec.json.Encoder().encode
+
+
+class EventWriter:
+    def __init__(self) -> None:
+        self._sequence_number = -1
+        self._output_index = -1
+        self._place: JsonObject = {}
+        """The fields by which an event names the open item, and its part."""
+        self._delta_head = b""
+        """A delta event up to its own fields, encoded once for all the deltas of an item."""
+        self._has_logprobs = False
+        self._has_arguments = False
+
+    def event(self, event_type: str, **fields: object) -> bytes:
+        self._sequence_number += 1
+        event = {"type": event_type, "sequence_number": self._sequence_number, **fields}
+        return b"event: %b\ndata: %b\n\n" % (event_type.encode(), _json(event))
+
+    def open(self, item: Item) -> bytes:
+        """Announces `item` without its content."""
+        self._output_index += 1
+        self._delta_head, self._has_logprobs, self._has_arguments = b"", False, False
+        at = self._output_index
+        events = self.event("response.output_item.added", output_index=at, item=_emptied(item))
+        if isinstance(item, dict):
+            return events
+        self._place = {"item_id": item.id, "output_index": at}
+        match item:
+            case MessageItem(content=[OutputText()]):
+                self._has_logprobs = True
+                self._expect("response.output_text.delta", content_index=0)
+                events += self._of_item("response.content_part.added", part=OutputText("", [], []))
+            case MessageItem():
+                self._expect("response.refusal.delta", content_index=0)
+                events += self._of_item("response.content_part.added", part=Refusal(""))
+            case ReasoningItem(summary=[_]):
+                self._expect("response.reasoning_summary_text.delta", summary_index=0)
+                part = SummaryText("")
+                events += self._of_item("response.reasoning_summary_part.added", part=part)
+            case FunctionCall():
+                self._expect("response.function_call_arguments.delta")
+        return events
+
+    def text(self, text: str) -> bytes:
+        self._sequence_number = number = self._sequence_number + 1
+        return b'%b%d,"delta":%b}\n\n' % (self._delta_head, number, _json(text))
+
+    def delta(self, delta: Delta) -> bytes:
+        if isinstance(delta, ToolCallDelta):
+            arguments = delta.arguments_delta
+            self._has_arguments = self._has_arguments or bool(arguments.strip())
+            # A custom tool's input is inside the arguments, and is known when they are whole.
+            return self.text(arguments) if arguments and self._delta_head else b""
+        if isinstance(delta, TextDelta) and delta.logprobs and self._has_logprobs:
+            logprobs = logprobs_of(delta.logprobs)
+            return self._of_item("response.output_text.delta", delta=delta.text, logprobs=logprobs)
+        return self.text(delta.text)
+
+    def close(self, item: Item) -> bytes:
+        events = self._close_content(item)
+        done = self.event("response.output_item.done", output_index=self._output_index, item=item)
+        return b"".join([*events, done])
+
+    def _close_content(self, item: Item) -> list[bytes]:
+        event = self._of_item
+        match item:
+            case MessageItem(content=[OutputText() as said]):
+                cited = "response.output_text.annotation.added"
+                return [
+                    *[
+                        event(cited, annotation_index=index, annotation=annotation)
+                        for index, annotation in enumerate(said.annotations)
+                    ],
+                    event("response.output_text.done", text=said.text, logprobs=said.logprobs),
+                    event("response.content_part.done", part=said),
+                ]
+            case MessageItem(content=[Refusal() as refused]):
+                return [
+                    event("response.refusal.done", refusal=refused.refusal),
+                    event("response.content_part.done", part=refused),
+                ]
+            case ReasoningItem(summary=[summary]):
+                return [
+                    event("response.reasoning_summary_text.done", text=summary.text),
+                    event("response.reasoning_summary_part.done", part=summary),
+                ]
+            case FunctionCall(name=name, arguments=arguments):
+                return [
+                    b"" if self._has_arguments else self.text(arguments),
+                    event("response.function_call_arguments.done", name=name, arguments=arguments),
+                ]
+            case CustomCall():
+                return [
+                    event("response.custom_tool_call_input.delta", delta=item.input),
+                    event("response.custom_tool_call_input.done", input=item.input),
+                ]
+        return []
+
+    def _of_item(self, event_type: str, **fields: object) -> bytes:
+        return self.event(event_type, **self._place, **fields)
+
+    def _expect(self, delta_type: str, **part: int) -> None:
+        self._place |= part
+        fields = {"type": delta_type, **self._place}
+        if self._has_logprobs:
+            fields["logprobs"] = []
+        head = _json(fields).removesuffix(b"}")
+        self._delta_head = b'event: %b\ndata: %b,"sequence_number":' % (delta_type.encode(), head)
+
+
+def _emptied(item: Item) -> Item:
+    match item:
+        case MessageItem():
+            return replace(item, status="in_progress", content=[])
+        case ReasoningItem():
+            return ReasoningItem(item.id, [])
+        case FunctionCall():
+            return replace(item, status="in_progress", arguments="")
+        case CustomCall():
+            return replace(item, status="in_progress", input="")
+        case SearchCall():
+            return replace(item, status="in_progress", arguments={})
+    return item

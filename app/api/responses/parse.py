@@ -1,0 +1,152 @@
+"""A Responses request, as the options of a call."""
+
+from typing import Final, NamedTuple
+
+from adapters import CallOptions, FailureCode, LlmError, Message, Omissions, ResponseFormat
+from adapters.contract.failures import invalid_request
+from adapters.contract.messages import JsonObject
+from adapters.contract.options import NativeFields
+from app.api.body import convert, note_unknown, unknown_fields
+from app.api.fields import HINTS, effort_of, hints_in
+from app.api.responses.history import HistoryReader
+from app.api.responses.request import ResponsesRequest, TextFormat, TextOptions
+from app.api.responses.stored import StoredItems
+from app.api.responses.tools import Toolbox
+
+_SEND_HISTORY: Final = "Weir keeps no conversations. Send the earlier items in `input` instead."
+_REFUSED: Final = {
+    "previous_response_id": _SEND_HISTORY,
+    "conversation": _SEND_HISTORY,
+    "background": "Weir runs a call only while its client waits. Send `stream: true` instead.",
+}
+_ONLY_IN_RESPONSES: Final = (
+    "prompt",
+    "max_tool_calls",
+    "context_management",
+    "moderation",
+    "client_metadata",
+)
+_KNOWN: Final = frozenset(
+    {*ResponsesRequest.__struct_fields__, *HINTS, *_ONLY_IN_RESPONSES, *_REFUSED}
+)
+_LOGPROBS: Final = "message.output_text.logprobs"
+_INCLUDED_ON_ANY_ROUTE: Final = ("reasoning.encrypted_content", _LOGPROBS)
+
+
+class Asked(NamedTuple):
+    options: CallOptions
+    toolbox: Toolbox
+    stream: bool
+    store: bool
+    echo: JsonObject
+    """The fields of the request that a response repeats."""
+
+
+async def parse(body: JsonObject, stored: StoredItems, *, drop_unsupported: bool) -> Asked:
+    for name, remedy in _REFUSED.items():
+        if body.get(name):
+            message = f"`{name}` is not supported. {remedy}"
+            raise LlmError.of(FailureCode.UNSUPPORTED_OPTION, message, name)
+    request = convert(body, ResponsesRequest)
+    omissions = Omissions(drop_unsupported)
+    toolbox = Toolbox(omissions)
+    toolbox.declare(request.tools, "tools")
+    messages = await _messages(request, stored, toolbox, omissions)
+    tools, provider_tools, choice = toolbox.offer(request.tool_choice)
+    store = request.store and stored.ttl_s > 0
+    if body.get("store") and not store:
+        omissions.note("store")
+    if request.max_output_tokens == 0:
+        omissions.note("max_output_tokens")
+    note_unknown(request.stream_options, ("include_usage",), "stream_options", omissions)
+    extra = unknown_fields(body, _KNOWN, omissions)
+    if isinstance(request.provider, dict):
+        extra["provider"] = request.provider
+    text, native = request.text or TextOptions(), _native_fields(request, body)
+    wants_logprobs = request.top_logprobs or _LOGPROBS in request.include
+    options = CallOptions(
+        provider=request.provider if isinstance(request.provider, str) else "",
+        model=request.model,
+        messages=messages,
+        tools=tools,
+        provider_tools=provider_tools,
+        tool_choice=choice,
+        parallel_tool_calls=request.parallel_tool_calls,
+        response_format=_response_format(text.format, body, omissions),
+        max_tokens=request.max_output_tokens or None,
+        logprobs=request.top_logprobs if wants_logprobs else None,
+        reasoning_effort=effort_of(request.reasoning.effort) if request.reasoning else None,
+        temperature=request.temperature,
+        top_p=request.top_p,
+        top_k=request.top_k,
+        presence_penalty=request.presence_penalty,
+        frequency_penalty=request.frequency_penalty,
+        seed=request.seed,
+        verbosity=text.verbosity,
+        cache_control=request.cache_control,
+        # Weir does the storing, so the provider is not asked to.
+        hints={name: value for name, value in hints_in(body).items() if name != "store"},
+        native=NativeFields("responses", native) if native else None,
+        extra=extra,
+        omissions=omissions,
+    )
+    return Asked(options, toolbox, request.stream, store, _echo(request, body) | {"store": store})
+
+
+async def _messages(
+    request: ResponsesRequest, stored: StoredItems, toolbox: Toolbox, omissions: Omissions
+) -> list[Message]:
+    messages = [Message.of("system", request.instructions)] if request.instructions else []
+    if isinstance(request.input, str):
+        return [*messages, Message.of("user", request.input)]
+    items = await stored.resolve(request.input, omissions)
+    messages += HistoryReader(toolbox, omissions).read(items)
+    if not messages:
+        raise invalid_request("`input` holds no message. Send at least one.", "input")
+    return messages
+
+
+def _native_fields(request: ResponsesRequest, body: JsonObject) -> JsonObject:
+    """What only a Responses route can honour. Values that ask for nothing are left out."""
+    reasoning = _others(body.get("reasoning", {}), "effort")
+    native = {name: body.get(name) for name in _ONLY_IN_RESPONSES} | {
+        "reasoning": {name: value for name, value in reasoning.items() if value != "auto"},
+        "text": _others(body.get("text", {}), *TextOptions.__struct_fields__),
+        "include": [name for name in request.include if name not in _INCLUDED_ON_ANY_ROUTE],
+        "truncation": None if request.truncation == "disabled" else request.truncation,
+    }
+    return {name: value for name, value in native.items() if value not in (None, [], {})}
+
+
+def _others(fields: JsonObject, *known: str) -> JsonObject:
+    return {name: value for name, value in fields.items() if not (name in known or value is None)}
+
+
+def _response_format(
+    wanted: TextFormat | None, body: JsonObject, omissions: Omissions
+) -> ResponseFormat | None:
+    if wanted is None:
+        return None
+    note_unknown(body["text"]["format"], TextFormat.__struct_fields__, "text.format", omissions)
+    if wanted.type != "json_schema":
+        return ResponseFormat() if wanted.type == "json_object" else None
+    if wanted.schema is None:
+        raise invalid_request("Invalid `text.format.schema`: It is required.", "text.format.schema")
+    return ResponseFormat(wanted.schema, wanted.name, wanted.description, wanted.strict)
+
+
+def _echo(request: ResponsesRequest, body: JsonObject) -> JsonObject:
+    unset = {"parameters": None, "strict": None}
+    return {
+        "instructions": request.instructions,
+        "tools": [unset | tool if tool["type"] == "function" else tool for tool in request.tools],
+        "tool_choice": body.get("tool_choice", "auto"),
+        "parallel_tool_calls": request.parallel_tool_calls is not False,
+        "text": {"format": {"type": "text"}} | _others(body.get("text", {})),
+        "reasoning": body.get("reasoning"),
+        "max_output_tokens": request.max_output_tokens,
+        "temperature": request.temperature,
+        "top_p": request.top_p,
+        "truncation": request.truncation,
+        "metadata": request.metadata,
+    }

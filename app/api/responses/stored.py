@@ -1,0 +1,82 @@
+"""Output items kept for `item_reference`: each as its JSON, under its key's name and its id."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Final
+
+import msgspec
+
+from adapters import Omissions
+from adapters.contract.failures import invalid_request
+from adapters.contract.messages import JsonObject
+from app.access.refusal import RefusalError
+from app.api.body import convert
+from app.api.responses.items import Item
+from app.api.responses.request import Reference
+from app.config.schema import Config
+from app.dispatch.replay_store import ReplayStore
+
+_ITEM: Final = msgspec.json.Decoder(JsonObject)
+
+
+class StoredItems:
+    def __init__(self, store: ReplayStore, key_name: str, config: Config) -> None:
+        self.ttl_s = config.replay_ttl_ms / 1000
+        self._store = store
+        self._key_name = key_name
+        self._max_bytes = config.max_body_bytes
+
+    async def save(self, items: Iterable[Item]) -> None:
+        entries = {}
+        for item in items:
+            if item_id := item.get("id") if isinstance(item, dict) else item.id:
+                entries[self._digest(item_id)] = msgspec.json.encode(item)
+        await self._store.save(entries, self.ttl_s)
+
+    async def resolve(
+        self, items: list[JsonObject], omissions: Omissions
+    ) -> Iterable[tuple[int, JsonObject]]:
+        """`items` with their positions, and with what each reference stands for in its place."""
+        ids = {
+            position: convert(item, Reference, f"input[{position}]").id
+            for position, item in enumerate(items)
+            if _is_reference(item)
+        }
+        if not ids:
+            return enumerate(items)
+        digests = {item_id: self._digest(item_id) for item_id in ids.values()}
+        found = await self._store.load(list(digests.values())) if self.ttl_s else {}
+        self._check_size(sum([len(found.get(digests[item_id], b"")) for item_id in ids.values()]))
+        resolved = dict(enumerate(items))
+        for position, item_id in ids.items():
+            if stored := found.get(digests[item_id]):
+                resolved[position] = _ITEM.decode(stored)
+            elif item_id.startswith("rs_"):
+                omissions.note("input.item_reference")
+                del resolved[position]
+            else:
+                message = (
+                    f"`input[{position}]` refers to the item {item_id[:100]!r}, which Weir does "
+                    "not have. Send `store: false`, and the items themselves."
+                )
+                raise invalid_request(message, f"input[{position}].id")
+        return resolved.items()
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_bytes:
+            message = (
+                f"The items that `input` refers to are larger than {self._max_bytes} bytes. "
+                "Send less, or raise `max_body_bytes`."
+            )
+            raise RefusalError("request_too_large", message)
+
+    def _digest(self, item_id: str) -> str:
+        return hashlib.sha256(msgspec.json.encode(["item", self._key_name, item_id])).hexdigest()
+
+
+def _is_reference(item: JsonObject) -> bool:
+    """Its `type` is optional, as a message's is."""
+    item_type = item.get("type")
+    if item_type is None:
+        return "id" in item and "role" not in item and "content" not in item
+    return bool(item_type == "item_reference")
