@@ -1,7 +1,7 @@
 """Everything that a caller can ask of a model."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +11,9 @@ from adapters.contract.failures import FailureCode, LlmError
 from adapters.contract.messages import Dialect, JsonObject, Message
 
 Effort: TypeAlias = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+_MAX_OMISSIONS: Final = 100
+_MAX_NAME_CHARS: Final = 100
 
 
 class Tool(Struct, frozen=True):
@@ -59,7 +62,9 @@ class Omissions:
     names: list[str] = field(default_factory=list, compare=False)
 
     def note(self, name: str) -> None:
-        if name not in self.names:
+        # Clients choose the names, and so how many there are, and how long.
+        name = name[:_MAX_NAME_CHARS] if len(self.names) < _MAX_OMISSIONS else "..."
+        if name not in reversed(self.names):
             self.names.append(name)
 
     def refuse(self, name: str, reason: str | None = None) -> None:

@@ -22,7 +22,8 @@ from adapters.contract.failures import FailureCode, LlmError
 from adapters.contract.options import Effort
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+# Many keys would pass as names, and names are shown. No word in a name is as long as a key.
+_VARIABLE_NAME = re.compile(r"(?!.*[A-Za-z\d]{24})[A-Za-z_]\w*", re.ASCII)
 
 Rate = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
 EffortSetting = Annotated[Effort, BeforeValidator(lambda word: "off" if word == "none" else word)]

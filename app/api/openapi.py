@@ -20,7 +20,9 @@ def describe(app: FastAPI, endpoints: Sequence[Endpoint]) -> JsonObject:
         for shape in (endpoint.request_type, endpoint.answer_type, endpoint.error_type)
     ]
     template = "#/components/schemas/{name}"
-    references, schemas = msgspec.json.schema_components(types, ref_template=template)
+    references, schemas = msgspec.json.schema_components(
+        types, ref_template=template, schema_hook=lambda _: {"description": "Any JSON value."}
+    )
     operations = {
         endpoint.paths[0]: {"post": _operation(endpoint, *references[3 * at : 3 * at + 3])}
         for at, endpoint in enumerate(endpoints)

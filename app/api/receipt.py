@@ -50,7 +50,7 @@ def headers_of(call: Call) -> dict[str, str]:
 
 
 def dropped_header(names: list[str]) -> str:
-    listed = ", ".join([quote(name[:100], safe="") for name in names[:_MAX_DROPPED_CHARS]])
+    listed = ", ".join([quote(name, safe="") for name in names])
     if len(listed) > _MAX_DROPPED_CHARS:
         return listed[:_MAX_DROPPED_CHARS].rpartition(", ")[0] + ", ..."
     return listed.strip()

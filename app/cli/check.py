@@ -9,6 +9,7 @@ from app.config.loading import ConfigFile
 from app.config.problems import SetupError
 from app.config.settings import Settings
 from app.config.setup import Route, Setup
+from app.meter.traces import check_traces
 
 _WAIT_S: Final = 15
 
@@ -31,6 +32,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> None:
+    check_traces()
     file = ConfigFile(settings)
     content = file.read()
     setup = file.load(content)
@@ -54,9 +56,8 @@ def run(arguments: argparse.Namespace, settings: Settings) -> None:
 
 def _key_state(route: Route) -> str:
     source = route.adapter.settings.key_source
-    if source is None:
-        return "none needed"
-    return f"{source} is {'set' if route.adapter.has_key() else 'not set'}"
+    words = {"set": f"{source} is set", "missing": f"{source} is not set"}
+    return words.get(route.key_state, "none needed")
 
 
 async def _ask_all(setup: Setup) -> dict[str, _Verdict]:

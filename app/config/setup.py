@@ -1,9 +1,12 @@
 """One loaded configuration. A call keeps the one that it began with."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
-from adapters import LlmAdapter, ProviderInfo
+from adapters import LlmAdapter, LlmError, ProviderInfo
 from app.config.schema import CircuitPolicy, Config
+
+KeyState: TypeAlias = Literal["set", "missing", "unneeded"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +16,14 @@ class Route:
     adapter: LlmAdapter
     info: ProviderInfo
     circuit: CircuitPolicy
+
+    @property
+    def key_state(self) -> KeyState:
+        """A route can name a variable and still do without it, as on a local server."""
+        try:
+            return "set" if self.adapter.settings.read_key() else "unneeded"
+        except LlmError:
+            return "missing"
 
 
 @dataclass(frozen=True, slots=True)

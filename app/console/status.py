@@ -1,15 +1,11 @@
 """`/admin/routes`: what is configured, and what of it is ready."""
 
-from typing import Literal, TypeAlias
-
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from adapters import LlmError, RouteSettings
 from app.access.refusal import RefusalError
 from app.api.exchange import caller_of, gateway_of
-
-KeyState: TypeAlias = Literal["set", "missing", "unneeded"]
+from app.config.setup import KeyState
 
 router = APIRouter()
 
@@ -44,7 +40,7 @@ async def status(request: Request, response: Response) -> Status:
         RouteStatus(
             name=name,
             adapter=route.adapter_name,
-            key=_key_state(route.adapter.settings),
+            key=route.key_state,
             key_source=route.adapter.settings.key_source,
             open_circuits=gateway.dispatcher.circuits.open_models(name),
         )
@@ -56,11 +52,3 @@ async def status(request: Request, response: Response) -> Status:
     ]
     response.headers["cache-control"] = "no-store"
     return Status(routes=routes, aliases=aliases)
-
-
-def _key_state(settings: RouteSettings) -> KeyState:
-    """A route can name a variable and still do without it, as on a local server."""
-    try:
-        return "set" if settings.read_key() else "unneeded"
-    except LlmError:
-        return "missing"

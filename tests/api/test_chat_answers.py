@@ -16,6 +16,7 @@ from adapters import (
     TextBlock,
     TextDelta,
     ToolCallBlock,
+    Usage,
 )
 from tests.support.streams import answers, fails, says
 from tests.support.weir import events
@@ -123,6 +124,15 @@ def test_missing_usage_is_estimated_and_said_to_be(weir):
     usage = response.json()["usage"]
     assert (usage["prompt_tokens"], usage["completion_tokens"]) == (5, 10)
     assert response.headers["x-weir-estimated"] == "true"
+
+
+@pytest.mark.parametrize(
+    ("block", "usage", "output"),
+    [("x" * 40, Usage(0, 0), 10), (CALL, Usage(9, 0), 7), (CALL, Usage(0, 0), 0)],
+)
+def test_a_count_of_zero_is_believed_only_if_the_model_did_not_run(weir, block, usage, output):
+    weir.adapter().script(says(block, usage=usage))
+    assert weir.chat(MODEL).json()["usage"]["completion_tokens"] == output
 
 
 @pytest.mark.parametrize("keep", range(2, 7))

@@ -129,6 +129,7 @@ def test_what_is_left_out_is_named_and_stays_text(weir):
     assert weir.adapter().calls[0].extra == {}
     many = weir.chat(MODEL, messages=[HELLO[0] | {f"field{n}": 1 for n in range(50_000)}])
     assert len(many.headers["x-weir-dropped"]) < 2100
+    assert many.headers["x-weir-dropped"].endswith(", ...")
 
 
 @pytest.mark.parametrize(

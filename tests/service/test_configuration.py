@@ -38,6 +38,7 @@ def test_a_file_without_providers_keeps_the_built_in_routes():
         ("providers: {mine: {adapter: no.such:Class}}", "'no.such:Class' cannot be loaded"),
         ("providers: {a/b: {adapter: demo}}", "a route's name takes"),
         ("providers: {demo: {api_key_env: sk-secret}}", "not the key itself"),
+        (f"providers: {{demo: {{api_key_env: gsk_{'aB3' * 12}}}}}", "not the key itself"),
         ("providers: {demo: {api_key: sk-secret}}", "did you mean `api_key_env`?"),
         ("aliases: {smart: [nowhere/m]}", "aliases.smart: `nowhere/m` must be ROUTE/MODEL"),
         ("aliases: {smart: []}", "aliases.smart.targets: "),
