@@ -65,11 +65,17 @@ class Tally:
         if failed:
             is_short = self.chars > self.chars_at_usage
         else:
-            is_short = reported is None or (self.chars > 0 and not reported.output_tokens)
+            is_short = reported is None or (not reported.output_tokens and self._was_sampled())
         estimated = shortfall(reported, call.prompt_estimate, self.chars) if is_short else None
-        return (
-            reported + estimated if reported and estimated else reported or estimated
-        ), estimated
+        if reported and estimated:
+            return reported + estimated, estimated
+        return reported or estimated, estimated
+
+    def _was_sampled(self) -> bool:
+        """Tool calls alone can come from code that the provider runs, and then cost nothing."""
+        answer = self.assembler.answer()
+        has_prompt = bool(answer.usage and answer.usage.prompt_tokens)
+        return self.chars > 0 and (has_prompt or answer.blocks != answer.tool_calls)
 
 
 class Relay:

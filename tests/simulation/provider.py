@@ -63,6 +63,7 @@ class FaultyAdapter(LlmAdapter):
         self._random = random
         self._attempts = attempts
         self._fault_rate = random.choice([0, 0.3, 0.6, 0.9])
+        self._cuts_late = random.random() < 0.2
 
     async def stream(self, options):
         attempt = Attempt(options.messages[0].text, options.provider, now())
@@ -70,7 +71,9 @@ class FaultyAdapter(LlmAdapter):
         random = self._random
         chunks = _draw_answer(random, f"<{len(self._attempts)}>")
         fault = random.choice(_FAULTS) if random.random() < self._fault_rate else None
-        if fault:
+        if fault and self._cuts_late:
+            fault, chunks = "end", chunks[:-1]
+        elif fault:
             chunks = chunks[: random.choice([0, random.randrange(len(chunks))])]
         try:
             for chunk in chunks:
