@@ -1,4 +1,4 @@
-# Any image with Python 3.11 or later, glibc, a shell and coreutils.
+# Any image with Python 3.11 or later and its venv module, glibc, a shell and coreutils.
 ARG BASE=docker.io/library/python:3.13-slim
 
 FROM ${BASE} AS build
@@ -7,11 +7,12 @@ ENV UV_COMPILE_BYTECODE=1 UV_CONSTRAINT=/src/constraints.txt UV_NO_CACHE=1 VIRTU
 WORKDIR /src
 # The dependencies first, so that a change to the code does not install them again.
 COPY pyproject.toml constraints.txt ./
-RUN python3 -m pip install --no-cache-dir --constraint constraints.txt uv \
+RUN python3 -m venv /opt/uv \
+    && /opt/uv/bin/pip install --no-cache-dir --constraint constraints.txt uv \
     && python3 -m venv --without-pip /opt/weir \
-    && uv pip install --requirements pyproject.toml --extra "${EXTRAS}"
+    && /opt/uv/bin/uv pip install --requirements pyproject.toml --extra "${EXTRAS}"
 COPY . .
-RUN uv pip install --no-deps .
+RUN /opt/uv/bin/uv pip install --no-deps .
 
 FROM ${BASE}
 COPY --from=build /opt/weir /opt/weir
