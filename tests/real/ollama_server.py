@@ -104,9 +104,10 @@ def running_ollama(home: Path) -> Iterator[Ollama]:
 
 def _create_models(binary: Path, folder: Path) -> None:
     weights = folder / "weights"
-    download = [python_env("hub", "huggingface_hub") / "hf", "download", WEIGHTS]
-    files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    run(*download, *files, "--local-dir", weights)
+    hf = python_env("hub", "huggingface_hub==2.8.0") / "hf"
+    # One at a time: for several, `hf` lists the repository, which a mirror may not serve.
+    for file in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
+        run(hf, "download", WEIGHTS, file, "--local-dir", weights)
     with _serving(binary, folder / "store", folder) as environment:
         for name, text in _MODELFILES.items():
             (folder / "Modelfile").write_text(text)
