@@ -26,18 +26,6 @@ HELLO = [{"role": "user", "content": "Hello"}]
 CALL = ToolCallBlock("call_1", "weather", '{"city": "Zürich"}')
 
 
-@pytest.fixture
-def weir(scripted_weir):
-    scripted_weir.adapter().script()
-    return scripted_weir
-
-
-@pytest.fixture
-def client(weir):
-    with openai.OpenAI(base_url=f"{weir.url}/v1", api_key="unused", max_retries=0) as client:
-        yield client
-
-
 def accumulated(response):
     """What the SDK makes of a stream whose every chunk is valid."""
     *chunks, last = events(response)

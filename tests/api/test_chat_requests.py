@@ -20,12 +20,6 @@ HELLO = [{"role": "user", "content": "Hello"}]
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ("weather", "clock")]
 
 
-@pytest.fixture
-def weir(scripted_weir):
-    scripted_weir.adapter().script()
-    return scripted_weir
-
-
 def options_for(weir, **fields):
     weir.chat(MODEL, **fields).raise_for_status()
     return weir.adapter().calls[-1]

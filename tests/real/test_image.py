@@ -65,9 +65,7 @@ class Container:
 
     def run(self, words, *options):
         command = self.command(words, *options)
-        return subprocess.run(
-            command, env=self.env, capture_output=True, text=True, timeout=60
-        )
+        return subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=60)
 
     def is_healthy(self, weir):
         _, *check = self.config["Healthcheck"]["Test"]

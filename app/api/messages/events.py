@@ -65,8 +65,8 @@ class BlockEvents:
                 events = self.start(Thinking("", "")) + self.grow("reasoning", block.thinking)
             case ToolUse():
                 events = self.start(replace(block, input=NO_INPUT)) + self.input_of(block)
-            case {"type": "server_tool_use" | "mcp_tool_use", "input": given}:
-                events = self.start({**block, "input": {}})
+            case {"type": "server_tool_use" | "mcp_tool_use" as kind, "input": given, **others}:
+                events = self.start({"type": kind, **others, "input": {}})
                 events += self.grow("tool-call", to_json(given).decode())
             case _:
                 events = self.start(block)
