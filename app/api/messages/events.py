@@ -12,6 +12,7 @@ from app.api.messages.answer import ContentBlock, Text, Thinking, ToolUse
 to_json: Final = msgspec.json.Encoder().encode
 NO_INPUT: Final = Raw(b"{}")
 
+_PROVIDERS_CALLS: Final = ("server_tool_use", "mcp_tool_use")
 _GROWTH: Final[dict[BlockType, tuple[bytes, bytes]]] = {
     "text": (b"text_delta", b"text"),
     "reasoning": (b"thinking_delta", b"thinking"),
@@ -65,9 +66,9 @@ class BlockEvents:
                 events = self.start(Thinking("", "")) + self.grow("reasoning", block.thinking)
             case ToolUse():
                 events = self.start(replace(block, input=NO_INPUT)) + self.input_of(block)
-            case {"type": "server_tool_use" | "mcp_tool_use" as kind, "input": given, **others}:
-                events = self.start({"type": kind, **others, "input": {}})
-                events += self.grow("tool-call", to_json(given).decode())
+            case dict() if block.get("type") in _PROVIDERS_CALLS and "input" in block:
+                events = self.start(block | {"input": {}})
+                events += self.grow("tool-call", to_json(block["input"]).decode())
             case _:
                 events = self.start(block)
         return events + self.stop(block)
