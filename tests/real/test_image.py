@@ -6,6 +6,7 @@ import shutil
 import ssl
 import subprocess
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -119,9 +120,11 @@ def weir(container, provider, tmp_path):
     ]
     start = [*container.config["Entrypoint"], *container.config["Cmd"]]
     with served.launch(container.command(start, *options)):
+        family = psutil.Process(served.process.pid).children(recursive=True)
         yield served
-        for process in psutil.Process(served.process.pid).children(recursive=True):
-            process.kill()
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def first_process(weir):
@@ -133,7 +136,7 @@ def first_process(weir):
 def test_it_serves_a_call_and_the_console_and_is_not_root(container, weir):
     answer = weir.chat("demo/demo-model").json()
     assert "route=demo" in answer["choices"][0]["message"]["content"]
-    assert weir.http.get("/static/main.js").is_success
+    assert weir.http.get("/console/main.js").is_success
     assert set(first_process(weir).uids()) == {10001}
     assert container.is_healthy(weir)
 
