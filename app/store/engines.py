@@ -67,7 +67,8 @@ def _sqlite(path: Path) -> Engine:
 
 def _postgres(url: URL) -> Engine:
     if find_spec("psycopg") is None:
-        raise SetupError("PostgreSQL needs its driver. Run: pip install 'weir-gateway[postgres]'")
+        remedy = "Run `pip install '.[postgres]'` in your clone of Weir."
+        raise SetupError(f"PostgreSQL needs its driver. {remedy}")
     url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
     engine = create_engine(url, isolation_level="READ COMMITTED", hide_parameters=True)
     return _with_session(engine, _POSTGRES_SESSION)

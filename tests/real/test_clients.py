@@ -57,7 +57,9 @@ QUIET_CODEX = (
 def weir(ollama, tmp_path_factory):
     with Provider() as provider:
         provider.respond = insisting.respond
-        routes = {name: route(provider, name, api_key_env=None) for name in ("deepseek", "anthropic")}
+        routes = {
+            name: route(provider, name, api_key_env=None) for name in ("deepseek", "anthropic")
+        }
         routes["ollama"] = {"base_url": ollama.url, "default_context_window": 4096}
         folder = tmp_path_factory.mktemp("weir")
         with Weir(folder, {"providers": routes}, {"WEIR_API_KEY": KEY}) as running:

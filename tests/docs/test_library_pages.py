@@ -1,28 +1,22 @@
 """The examples in the library's pages run as they are printed."""
 
 import os
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 from uv import find_uv_bin
 
+from tests.support.docs import examples, page
 from tests.support.provider import Reply, sse
 
-DOCS = Path(__file__).parents[2] / "docs"
-TUTORIAL = "writing-an-adapter.md"
-
-
-def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
+LIBRARY, TUTORIAL = page("library.md"), page("writing-an-adapter.md")
 
 
 @pytest.mark.parametrize(
     ("script", "printed"),
-    list(zip(examples("library.md", "python"), examples("library.md", "text"), strict=True)),
+    list(zip(examples(LIBRARY, "python"), examples(LIBRARY, "text"), strict=True)),
     ids=["stream", "answers", "middleware"],
 )
 def test_a_script_prints_what_the_page_says(script, printed, capsys):
