@@ -82,15 +82,15 @@ class MessageWriter:
         calls, thoughts = [], []
         signed: list[AnswerBlock] = []
         for block in message.content:
-            if isinstance(block, ToolCallBlock):
+            if type(block) is ToolCallBlock:
                 calls.append(self._call(block))
                 if block.replay_state and self._rules.reasoning_details:
                     signed.append(block)
-            elif isinstance(block, ReasoningBlock):
+            elif type(block) is ReasoningBlock:
                 thoughts.append(block)
                 if block.replay_state:
                     signed.append(block)
-            elif isinstance(block, ProviderBlock):
+            elif type(block) is ProviderBlock:
                 self._omissions.note(f"messages.{block.data.get('type', 'provider_block')}")
             else:
                 said.append(block)
@@ -136,7 +136,7 @@ class MessageWriter:
                 wire["extra_content"] = {"google": {"thought_signature": state.signature}}
             else:
                 self._omissions.note("reasoning_details")
-        return self._marked(wire, call.cache_control)
+        return self._marked(wire, call.cache_control) if call.cache_control else wire
 
     def _content(self, blocks: list[Block]) -> str | list[JsonObject]:
         """Plain text goes as a string, which every server takes."""

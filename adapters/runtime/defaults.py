@@ -20,11 +20,20 @@ def resolve(options: CallOptions, adapter: LlmAdapter, model: ModelInfo) -> Call
         max_tokens=options.max_tokens or model.max_tokens,
         reasoning_effort=effort,
         reasoning_budget=budget,
-        messages=[
-            _without_foreign_state(message, options) if message.role == "assistant" else message
-            for message in options.messages
-        ],
+        messages=_own_messages(options),
     )
+
+
+def _own_messages(options: CallOptions) -> list[Message]:
+    """Without the replay state of other routes."""
+    messages = list(options.messages)
+    for position, message in enumerate(messages):
+        if message.role == "assistant":
+            for block in message.content:
+                if getattr(block, "replay_state", None):
+                    messages[position] = _without_foreign_state(message, options)
+                    break
+    return messages
 
 
 def _without_foreign_state(message: Message, options: CallOptions) -> Message:
@@ -37,4 +46,4 @@ def _without_foreign_state(message: Message, options: CallOptions) -> Message:
         options.omissions.note("reasoning_details")
         if not isinstance(block, ReasoningBlock | ProviderBlock):
             content.append(replace(block, replay_state=None))
-    return message if content == message.content else replace(message, content=content)
+    return replace(message, content=content)

@@ -35,46 +35,47 @@ def pair_tool_results(messages: Sequence[Message], omissions: Omissions) -> list
     """
     paired: list[Message] = []
     awaited: _Awaited = {}
+    missing = 0
+    unanswered: list[Block] = []
+    """The last message's stand-ins, until a result takes the place of one."""
     for message in messages:
         if message.role == "tool":
             for result in message.content:
-                if isinstance(result, ToolResultBlock) and awaited.get(result.call_id):
+                if type(result) is ToolResultBlock and awaited.get(result.call_id):
                     results, position = awaited[result.call_id].pop(0)
                     results[position] = result
+                    missing -= 1
+                    unanswered = [] if results is unanswered else unanswered
                 else:
                     omissions.note("messages.unpaired_tool_result")
                     paired.append(_as_user_turn(result))
+                    unanswered = []
             continue
-        if message.role == "assistant" and _ends_in_unanswered_calls(paired):
+        if message.role == "assistant" and unanswered:
             # Some clients send each of the parallel calls as a turn of its own.
-            paired.pop()
+            missing -= len(paired.pop().content)
             earlier = paired.pop()
             message = replace(earlier, content=earlier.content + message.content)
         paired.append(message)
-        if message.role == "assistant" and (calls := message.tool_calls):
-            paired.append(_await_results(calls, awaited))
-    if any(
-        _is_missing(result) for turn in paired if turn.role == "tool" for result in turn.content
-    ):
+        unanswered = _await_results(message, awaited) if message.role == "assistant" else []
+        if unanswered:
+            paired.append(Message("tool", unanswered))
+            missing += len(unanswered)
+    if missing:
         omissions.note("messages.unpaired_tool_call")
     return paired
 
 
-def _await_results(calls: list[ToolCallBlock], awaited: _Awaited) -> Message:
-    """A `tool` message of stand-ins. An id that is used again now means this turn's call."""
-    results: list[Block] = [ToolResultBlock(call.id, [_NO_RESULT], True) for call in calls]
-    awaited |= {call.id: [] for call in calls}
-    for position, call in enumerate(calls):
-        awaited[call.id].append((results, position))
-    return Message("tool", results)
-
-
-def _is_missing(result: Block) -> bool:
-    return isinstance(result, ToolResultBlock) and any(b is _NO_RESULT for b in result.content)
-
-
-def _ends_in_unanswered_calls(paired: list[Message]) -> bool:
-    return bool(paired) and paired[-1].role == "tool" and all(map(_is_missing, paired[-1].content))
+def _await_results(turn: Message, awaited: _Awaited) -> list[Block]:
+    """A stand-in for each call. An id that is used again now means this turn's call."""
+    results: list[Block] = []
+    places: _Awaited = {}
+    for block in turn.content:
+        if type(block) is ToolCallBlock:
+            places.setdefault(block.id, []).append((results, len(results)))
+            results.append(ToolResultBlock(block.id, [_NO_RESULT], True))
+    awaited |= places
+    return results
 
 
 def _as_user_turn(result: Block) -> Message:
@@ -90,6 +91,9 @@ def fit_call_ids(
 
     With `unique`, an id that an earlier call had is replaced too. Results follow their calls.
     """
+    ids = [block.id for turn in messages for block in turn.content if type(block) is ToolCallBlock]
+    if all(map(pattern.fullmatch, ids)) and not (unique and len(set(ids)) < len(ids)):
+        return list(messages)
     renamed: dict[str, list[str]] = {}
     used: set[str] = set()
     fitted = []

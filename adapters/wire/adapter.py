@@ -130,7 +130,8 @@ class HttpAdapter(LlmAdapter):
             "GET" if wire.body is None else "POST",
             _url(settings.base_url or "", wire.path),
             headers=headers,
-            content=None if wire.body is None else msgspec.json.encode(wire.body),
+            # For `content`, httpx would search the headers again and again: 6% of a short call.
+            stream=httpx.ByteStream(b"" if wire.body is None else msgspec.json.encode(wire.body)),
         )
         return await send_request(request, settings)
 

@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from http.cookiejar import CookieJar
 
 import httpx
 
@@ -14,20 +13,22 @@ _clients: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
 _users: Counter[asyncio.AbstractEventLoop] = Counter()
 
 
-class _NoCookies(CookieJar):
+class _NoCookies(httpx.Cookies):
     """One caller's cookie must never reach the provider with another caller's request."""
 
-    def extract_cookies(self, response: object, request: object) -> None:
+    def extract_cookies(self, response: httpx.Response) -> None:
         pass
+
+
+class _Client(httpx.AsyncClient):
+    # Not an empty jar, which httpx would still convert each request for: 3% of a short call.
+    cookies = _NoCookies()  # type: ignore[override]
 
 
 def shared_client() -> httpx.AsyncClient:
     loop = asyncio.get_running_loop()
     if loop not in _clients:
-        transport = AiohttpTransport()
-        _clients[loop] = httpx.AsyncClient(
-            transport=transport, cookies=_NoCookies(), trust_env=False
-        )
+        _clients[loop] = _Client(transport=AiohttpTransport(), auth=httpx.Auth(), trust_env=False)
     return _clients[loop]
 
 

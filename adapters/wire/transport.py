@@ -41,8 +41,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
                 response = await self._session.request(
                     request.method,
                     destination.url,
-                    headers=request.headers.multi_items(),
-                    data=_payload(request.content),
+                    headers=[(name.decode(), text.decode()) for name, text in request.headers.raw],
+                    data=_payload(request.read()),
                     allow_redirects=False,
                     proxy=destination.proxy,
                     ssl=destination.tls,

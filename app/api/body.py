@@ -1,8 +1,9 @@
 """Reads a request's JSON within the limits, and checks it against a dialect's types."""
 
+import gc
 import re
 from collections.abc import Collection
-from typing import Annotated, Any, Final, TypeVar
+from typing import Annotated, Final, TypeVar
 
 import msgspec
 from fastapi import Request
@@ -89,14 +90,11 @@ def _too_large(max_bytes: int) -> RefusalError:
 
 
 def _check_nesting(document: JsonObject) -> None:
-    level: list[Any] = [document]
+    level: list[object] = [document]
     for _ in range(MAX_NESTING):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
+        # The values of all its dicts and lists, in C. A loop costs a tenth of a large request.
+        level = gc.get_referents(*level)
         if not level:
             return
-    raise invalid_request(_TOO_DEEP)
+    if any(isinstance(value, dict | list) for value in level):
+        raise invalid_request(_TOO_DEEP)

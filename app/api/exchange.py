@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import Final, TypeVar, get_args
 
@@ -41,7 +41,10 @@ def gateway_of(request: Request) -> Gateway:
 
 def caller_of(request: Request) -> Caller:
     """Raises `RefusalError` for a stranger."""
-    gateway, headers = gateway_of(request), request.headers
+    return _identify(gateway_of(request), request, request.headers)
+
+
+def _identify(gateway: Gateway, request: Request, headers: Mapping[str, str]) -> Caller:
     if not gateway.accounts.requires_key:
         peer = request.client.host if request.client else None
         loopback.guard(gateway.settings, peer, headers.get("host", ""), headers.get("origin"))
@@ -89,7 +92,9 @@ class Exchange:
         self.request = request
         self.id = request_id
         self.gateway = gateway_of(request)
-        self.caller = caller_of(request)
+        # Starlette goes through all the headers at each look-up.
+        self._headers = dict(reversed(request.headers.items()))
+        self.caller = _identify(self.gateway, request, self._headers)
         self._endpoint = endpoint
 
     @property
@@ -101,14 +106,13 @@ class Exchange:
 
     def destination(self, options: CallOptions | EmbedOptions) -> routing.Destination:
         """`options` have the request's own `model`, and its `provider` or an empty string."""
-        provider = options.provider or self.request.headers.get("x-weir-provider")
+        provider = options.provider or self._headers.get("x-weir-provider")
         return routing.find(self.gateway.setup, options.model, provider)
 
     async def admit(
         self, options: CallOptions | EmbedOptions, *, streamed: bool = False, choices: int = 1
     ) -> Call:
-        headers = self.request.headers
-        if isinstance(options, CallOptions) and "anthropic-beta" in headers:
+        if isinstance(options, CallOptions) and "anthropic-beta" in self._headers:
             options = msgspec.structs.replace(options, anthropic_beta=self.beta())
         destination = self.destination(options)
         hold = self._hold()
@@ -122,7 +126,7 @@ class Exchange:
             options=options,
             hold=hold if streamed else None,
             choices=[Choice() for _ in range(choices)],
-            traceparent=headers.get("traceparent"),
+            traceparent=self._headers.get("traceparent"),
         )
         await self.gateway.admit(self.caller, call)
         return call
@@ -188,7 +192,7 @@ class Exchange:
         return response
 
     def _hold(self) -> Hold:
-        asked = self.request.headers.get("x-weir-hold")
+        asked = self._headers.get("x-weir-hold")
         if asked is None:
             return self.gateway.setup.config.hold
         if hold := _HOLDS.get(asked.strip().lower()):

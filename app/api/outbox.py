@@ -1,7 +1,7 @@
 """Between a running call and its SSE response: whatever is ready leaves in one write."""
 
 import asyncio
-from typing import Final, Protocol, Self
+from typing import Final, Protocol
 
 from adapters import Finish, StreamChunk
 
@@ -17,7 +17,7 @@ class Encoder(Protocol):
 
 
 class Outbox:
-    """The dispatcher's `Outlet`, and the response's iterator of bytes."""
+    """The dispatcher's `Outlet`, and the response's source of bytes."""
 
     def __init__(self, encoder: Encoder) -> None:
         self.full = False
@@ -46,6 +46,8 @@ class Outbox:
 
     def close(self) -> None:
         self.closed = True
+        # The encoder has the call, and so the prompt, which a slow reader must not keep in memory.
+        del self._encode
         self._wake_reader()
 
     async def drain(self) -> None:
@@ -73,13 +75,9 @@ class Outbox:
             self._emptied = None
         return events
 
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> bytes:
-        while not self._events:
-            if self.closed:
-                raise StopAsyncIteration
+    async def next_events(self) -> bytes:
+        """Waits for some. There are none only at the end."""
+        while not (self._events or self.closed):
             self._filled = self._loop.create_future()
             await self._filled
         return self.take()

@@ -1,6 +1,7 @@
 """The SSE response of a call that is still running."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from typing import Final
 
 from sse_starlette import EventSourceResponse, ServerSentEvent
@@ -14,11 +15,13 @@ KEEPALIVE: Final = ServerSentEvent(comment="keep-alive", sep="\n")
 
 
 class CallResponse(EventSourceResponse):
+    """sse-starlette opens and ends the stream, keeps it alive, and sees the client leave."""
+
     def __init__(
         self, call: Call, running: asyncio.Task[None], outbox: Outbox, headers: dict[str, str]
     ) -> None:
         super().__init__(
-            outbox,
+            self._events(outbox),
             headers=headers,
             sep="\n",
             ping=call.setup.config.keepalive_ms / 1000,
@@ -28,8 +31,17 @@ class CallResponse(EventSourceResponse):
         self._running = running
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._send = send
         try:
             await super().__call__(scope, receive, send)
         finally:
             self._call.abort(CLIENT_LEFT)
             await self._running
+            # anyio leaves the response in a cycle, which would keep the prompt in memory.
+            del self._call, self._running
+
+    async def _events(self, outbox: Outbox) -> AsyncIterator[bytes]:
+        """What is yielded is sent in a cancel scope of its own: a quarter of a delta's cost."""
+        while (events := await outbox.next_events()) and not outbox.closed:
+            await self._send({"type": "http.response.body", "body": events, "more_body": True})
+        yield events

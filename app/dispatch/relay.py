@@ -134,7 +134,8 @@ class Relay:
 
     def _start(self, start: BlockStart) -> None:
         self._char_limit -= _CHARS_PER_BLOCK
-        self._count(0)
+        if self.tally.chars > self._char_limit:
+            raise self._too_long()
         # Whatever follows a held block is held too, so that the order stays.
         if self._held or start.block_type in _HELD[self._call.hold]:
             self._held.add(start.index)
@@ -143,16 +144,22 @@ class Relay:
             self._unsent_starts[start.index] = start
 
     def _pass_delta(self, delta: Delta, chars: int) -> None:
-        self._count(chars)
+        tally = self.tally
+        tally.chars += chars
+        if tally.chars > self._char_limit:
+            raise self._too_long()
+        if not tally.has_output:
+            self._note_output()
+        if self._outlet is None or delta.index in self._held:
+            return
         number = self._numbers.get(delta.index)
         if number is None:
-            self._note_output()
-            if delta.index in self._held:
-                return
             number = self._open(self._unsent_starts.pop(delta.index))
         if type(delta) is ReasoningDelta:
             self._open_thoughts[number].write(delta.text)
-        self._send(delta if number == delta.index else replace(delta, index=number))
+        if number != delta.index:
+            delta = replace(delta, index=number)
+        self._outlet.send(delta, self._choice)
 
     def _open(self, start: BlockStart) -> int:
         self._numbers[start.index] = number = self._next_number()
@@ -178,12 +185,10 @@ class Relay:
             for chunk in block_chunks(self._next_number(), block):
                 self._send(chunk)
 
-    def _count(self, chars: int) -> None:
-        self.tally.chars += chars
-        if self.tally.chars > self._char_limit:
-            limit = self._call.setup.config.max_answer_chars
-            message = f"The answer is longer than {limit} characters (`max_answer_chars`)."
-            raise LlmError(Failure(FailureCode.MALFORMED_RESPONSE, message, permanent=True))
+    def _too_long(self) -> LlmError:
+        limit = self._call.setup.config.max_answer_chars
+        message = f"The answer is longer than {limit} characters (`max_answer_chars`)."
+        return LlmError(Failure(FailureCode.MALFORMED_RESPONSE, message, permanent=True))
 
     def _note_output(self) -> None:
         self.tally.has_output = True

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Final
 
@@ -56,7 +56,8 @@ class Replay:
             names.of(call, turn.start): turn
             for turn in _assistant_turns(self._messages)
             for position in turn
-            for call in self._messages[position].tool_calls
+            for call in self._messages[position].content
+            if type(call) is ToolCallBlock
         }
         if wanted:
             for name, stored in (await self._store.load(list(wanted))).items():
@@ -121,40 +122,44 @@ class _Names:
         return self._question
 
     def _history_before(self, position: int) -> bytes:
-        for message in self._messages[self._history_read : position]:
-            if message.role != "assistant":
-                for block in message.content:
-                    self._history.update(_identity(block))
+        said = [
+            block.text if type(block) is TextBlock else _identity(block)
+            for message in self._messages[self._history_read : position]
+            if message.role != "assistant"
+            for block in message.content
+        ]
+        # Not `str.encode`: msgspec keeps a text's UTF-8, and uses it again for the request.
+        for part in map(msgspec.msgpack.encode, said):
+            self._history.update(part)
         self._history_read = position
         return self._history.digest()
 
 
-def _identity(block: Block) -> bytes:
+def _identity(block: Block) -> str | Block:
     """Without cache markers, which clients move from turn to turn."""
-    if isinstance(block, TextBlock | ToolResultBlock):
-        return block.text.encode() + b"\0"
-    unmarked = replace(block, cache_control=None) if hasattr(block, "cache_control") else block
-    return msgspec.json.encode(unmarked)
+    if type(block) is ToolResultBlock:
+        return block.text
+    return replace(block, cache_control=None) if hasattr(block, "cache_control") else block
 
 
 def _canonical(call: ToolCallBlock) -> bytes:
     """Clients parse the arguments and write them again in their own way."""
-    arguments: object = call.arguments
-    with suppress(*JSON_ERRORS):
+    try:
         arguments = msgspec.json.decode(call.arguments.strip() or "{}")
+    except JSON_ERRORS:
+        arguments = call.arguments
     return msgspec.json.encode([call.name, arguments], order="sorted")
 
 
-def _assistant_turns(messages: list[Message]) -> Iterator[range]:
+def _assistant_turns(messages: list[Message]) -> list[range]:
     """Some clients split one turn into several messages."""
-    start = 0
+    start, turns = 0, []
     for position, message in enumerate(messages):
         if message.role != "assistant":
             if position > start:
-                yield range(start, position)
+                turns.append(range(start, position))
             start = position + 1
-    if start < len(messages):
-        yield range(start, len(messages))
+    return [*turns, range(start, len(messages))]
 
 
 def _without_content(block: AnswerBlock) -> AnswerBlock:

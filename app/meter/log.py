@@ -63,7 +63,10 @@ def log_call(call: CallRecord) -> None:
         "estimated": any(attempt.estimated for attempt in billed),
         "cost_usd": sum(costs) / 10**9 if len(costs) == len(billed) else None,
     }
-    logger.log(level, "call", extra={"fields": fields})
+    # `logger.log` would search the stack for a caller that no line shows.
+    record = logging.LogRecord(logger.name, level, "", 0, "call", None, None)
+    record.fields = fields
+    logger.handle(record)
 
 
 def log_refusal(request_id: str, api: ApiName, status: int, failure: FailureCode) -> None:

@@ -107,7 +107,7 @@ class World:
 
 
 async def _read(outbox, pause_s):
-    async for _ in outbox:
+    while await outbox.next_events():
         await asyncio.sleep(pause_s)
 
 

@@ -39,7 +39,11 @@ def read_history(
     for position, (message, fields) in enumerate(zip(messages, sent, strict=True)):
         if not _MESSAGE_FIELDS.issuperset(fields):
             note_unknown(fields, _MESSAGE_FIELDS, "messages", omissions)
-        content = _content(message, fields, position, omissions)
+        content: list[Content] = []
+        if type(message.content) is str:
+            content = [TextBlock(message.content, message.cache_control)]
+        elif message.content:
+            content = _parts(message, fields, position, omissions)
         if message.role == "assistant":
             history.append(Message("assistant", _assistant_blocks(message, content), message.name))
         elif message.role == "tool":
@@ -53,13 +57,10 @@ def read_history(
     return history
 
 
-def _content(
+def _parts(
     message: ChatMessage, fields: JsonObject, position: int, omissions: Omissions
 ) -> list[Content]:
-    if message.content is None:
-        return []
-    if isinstance(message.content, str):
-        return [TextBlock(message.content, message.cache_control)]
+    assert isinstance(message.content, list)
     blocks = []
     for at, (part, sent) in enumerate(zip(message.content, fields["content"], strict=True)):
         block = _block(part, sent, f"messages[{position}].content[{at}]")
@@ -113,14 +114,14 @@ def _file(file: InputFile, path: str) -> MediaBlock:
 
 
 def _assistant_blocks(message: ChatMessage, content: list[Content]) -> list[Block]:
-    calls = [_call(call) for call in message.tool_calls or ()]
+    calls = list(map(_call, message.tool_calls)) if message.tool_calls else []
     thoughts: list[Block] = []
     if message.reasoning_details:
         thoughts, calls = from_details(message.reasoning_details, calls)
     plain = message.reasoning_content or message.reasoning
     if plain and not any(isinstance(block, ReasoningBlock) and block.text for block in thoughts):
         thoughts.insert(0, ReasoningBlock(plain))
-    said = [block for block in content if not isinstance(block, TextBlock) or block.text]
+    said = [block for block in content if type(block) is not TextBlock or block.text]
     if message.refusal:
         said.append(TextBlock(message.refusal, refusal=True))
     if message.cache_control and calls and not said:
