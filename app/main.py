@@ -1,8 +1,8 @@
 """The ASGI application. `weir serve` runs it, and so does `uvicorn app.main:app`."""
 
-import gc
 import sys
 
+from app.collector import collect_less_often
 from app.config.problems import SetupError
 from app.config.settings import load_settings
 from app.meter.log import configure_logging
@@ -15,7 +15,4 @@ try:
 except SetupError as error:
     sys.exit(str(error))
 
-# Calls leave next to no cycles, and looking for them at Python's own pace takes a tenth of the CPU.
-gc.collect()
-gc.freeze()
-gc.set_threshold(20_000)
+collect_less_often()

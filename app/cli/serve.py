@@ -11,12 +11,15 @@ from tempfile import TemporaryDirectory
 from typing import Final
 
 from app.access.loopback import OPEN_REMEDY, is_loopback
+from app.collector import collect_less_often
 from app.config.loading import ConfigFile
 from app.config.problems import SetupError
 from app.config.settings import Settings
 from app.config.setup import Setup
 
 _BACKLOG: Final = 8192
+_ACCEPTS_PER_TURN: Final = 16
+_UNSENT_BYTES: Final = 128 * 1024
 # Longer than a load balancer keeps an idle connection, so that it is never we who close first.
 _KEEP_ALIVE_S: Final = 75
 
@@ -32,6 +35,8 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> None:
+    # Already now, since it also slows the imports.
+    collect_less_often()
     # Here and below, late, so that the other commands start quickly.
     from app.access.accounts import prepare_database
     from app.meter.traces import check_traces
@@ -63,13 +68,15 @@ def _serve(listener: socket.socket, workers: int) -> None:
         backlog=_BACKLOG,
         timeout_keep_alive=_KEEP_ALIVE_S,
     )
+    # uvloop accepts one connection a socket at each turn, and a busy turn takes many milliseconds.
+    sockets = [listener, *(listener.dup() for _ in range(_ACCEPTS_PER_TURN - 1))]
     if workers > 1:
         with TemporaryDirectory(prefix="weir-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-            Multiprocess(config, sockets=[listener]).run()
+            Multiprocess(config, sockets=sockets).run()
         return
     server = uvicorn.Server(config)
-    server.run([listener])
+    server.run(sockets)
     if not server.started:
         sys.exit(1)
 
@@ -86,6 +93,8 @@ def _listen(settings: Settings) -> socket.socket:
         cause = f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}."
         raise SetupError(f"{cause} Check --host and --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Or else the kernel takes megabytes for a stalled reader before Weir learns to slow down.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     return listener
 
 
