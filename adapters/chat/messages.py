@@ -65,7 +65,7 @@ class MessageWriter:
             assert isinstance(result, ToolResultBlock)
             if result.is_error:
                 self._omissions.note("messages.is_error")
-            texts: list[Block] = [b for b in result.content if not isinstance(b, MediaBlock)]
+            texts: list[Block] = [b for b in result.content if type(b) is not MediaBlock]
             if len(texts) < len(result.content):
                 media.append(TextBlock(f"From tool call {result.call_id}:"))
                 media += [block for block in result.content if isinstance(block, MediaBlock)]

@@ -9,6 +9,7 @@ from typing import Final, TypeVar, get_args
 import msgspec
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from adapters import CallOptions, Embeddings, EmbedOptions, LlmError
 from adapters.contract.failures import invalid_request
@@ -66,6 +67,10 @@ class Endpoint:
     example: JsonObject
     error_response: Callable[[Problem], Response] = openai_error_response
     error_type: object = ErrorBody
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.handle(Request(scope, receive))
+        await response(scope, receive, send)
 
     async def handle(self, request: Request) -> Response:
         request_id = f"req_{secrets.token_hex(12)}"

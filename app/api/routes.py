@@ -1,13 +1,12 @@
 """Every route of the service."""
 
-from collections.abc import Callable, Coroutine
 from functools import cache, partial
-from typing import Any, Final
+from typing import Final
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from adapters import Failure, FailureCode, LlmError
 from app.access.refusal import RefusalError
@@ -24,23 +23,14 @@ from app.console import page, status
 _ENDPOINTS: Final = (CHAT, STREAM, RESPONSES, MESSAGES, COUNT_TOKENS, EMBEDDINGS)
 
 
-class _DirectRoute(APIRoute):
-    """These handlers read their own bodies, so FastAPI's solving of parameters is spared."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
-
-
 def add_routes(app: FastAPI) -> None:
-    for endpoint in _ENDPOINTS:
-        for path in endpoint.paths:
-            app.router.add_api_route(
-                path,
-                endpoint.handle,
-                methods=["POST"],
-                include_in_schema=False,
-                route_class_override=_DirectRoute,
-            )
+    # Ahead of /docs, since routes are tried in order. They read their own bodies, and as plain
+    # ASGI they are spared FastAPI's solving of parameters.
+    app.router.routes[:0] = [
+        Route(path, endpoint, methods=["POST"], include_in_schema=False)
+        for endpoint in _ENDPOINTS
+        for path in endpoint.paths
+    ]
     app.include_router(models.router, prefix="/v1")
     app.include_router(models.router, include_in_schema=False)
     app.include_router(probes.router)

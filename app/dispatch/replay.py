@@ -129,8 +129,8 @@ class _Names:
             for block in message.content
         ]
         # Not `str.encode`: msgspec keeps a text's UTF-8, and uses it again for the request.
-        for part in map(msgspec.msgpack.encode, said):
-            self._history.update(part)
+        for part in said:
+            self._history.update(msgspec.msgpack.encode(part))
         self._history_read = position
         return self._history.digest()
 

@@ -37,6 +37,11 @@ def read_history(
     """`sent` is `messages` as the client wrote them."""
     history = []
     for position, (message, fields) in enumerate(zip(messages, sent, strict=True)):
+        is_plain = len(fields) == 2 and message.role != "tool"
+        if is_plain and type(message.content) is str and message.content:
+            # Most turns of a long conversation are a role and a text, and need none of the below.
+            history.append(Message(message.role, [TextBlock(message.content)]))
+            continue
         if not _MESSAGE_FIELDS.issuperset(fields):
             note_unknown(fields, _MESSAGE_FIELDS, "messages", omissions)
         content: list[Content] = []
