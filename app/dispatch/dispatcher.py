@@ -17,6 +17,7 @@ from adapters import (
     EmbedOptions,
     Failure,
     FailureCode,
+    Finish,
     FinishKind,
     LlmError,
     LlmRuntime,
@@ -105,7 +106,8 @@ class Dispatcher:
                 async with aclosing(self._runtime.stream(options, target.route.adapter)) as chunks:
                     async for chunk in chunks:
                         relay.feed(chunk)
-                        if outlet is not None and outlet.full:
+                        # An attempt that is over must be counted as such, whatever the client does.
+                        if outlet is not None and outlet.full and type(chunk) is not Finish:
                             await outlet.drain()
                 answer = relay.tally.assembler.answer()
                 failure = answer.reason.failure

@@ -13,11 +13,13 @@ from app.dispatch.relay import Relay, Tally
 from tests.simulation.laws import check_seed, outcome_of
 
 SEEDS = 400
+# A stalled client leaves after an attempt has finished.
+RARE_SEEDS = (800, 955)
 
 
 def test_the_laws_hold():
     outcomes = Counter()
-    for seed in range(SEEDS):
+    for seed in (*range(SEEDS), *RARE_SEEDS):
         try:
             outcomes.update(map(outcome_of, check_seed(seed).clients))
         except Exception as error:
