@@ -8,7 +8,7 @@ from typing import Annotated, Final, TypeVar
 import msgspec
 from fastapi import Request
 
-from adapters import Omissions
+from adapters import LlmError, Omissions
 from adapters.contract.failures import invalid_request
 from adapters.contract.messages import JsonObject
 from adapters.wire.json import ANY_JSON, decode
@@ -48,10 +48,14 @@ def convert(value: object, shape: type[T], path: str = "") -> T:
     except msgspec.ValidationError as error:
         reason, _, place = str(error).partition(" - at `$")
         field = path + place.rstrip("`")
-        if missing := _MISSING_FIELD.search(reason):
-            field, reason = f"{field}.{missing[1]}", "It is required"
+        if absent := _MISSING_FIELD.search(reason):
+            raise missing(f"{field}.{absent[1]}".lstrip(".")) from None
         field = field.lstrip(".")
         raise invalid_request(f"Invalid `{field}`: {reason[:200]}.", field) from None
+
+
+def missing(path: str) -> LlmError:
+    return invalid_request(f"Invalid `{path}`: It is required.", path)
 
 
 def unknown_fields(body: JsonObject, known: Collection[str], omissions: Omissions) -> JsonObject:

@@ -20,8 +20,11 @@ class _Verdict(NamedTuple):
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    summary = "Validate the configuration, and list the routes with which keys are set."
-    parser = commands.add_parser("check", help=summary, description=summary)
+    parser = commands.add_parser(
+        "check",
+        help="validate the configuration and list the routes",
+        description="Validates the configuration, and lists the routes with which keys are set.",
+    )
     parser.add_argument("--config", metavar="FILE", help="default: weir.yaml, if there is one")
     parser.add_argument(
         "--live",

@@ -25,8 +25,7 @@ _KEEP_ALIVE_S: Final = 75
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    summary = "Run the gateway."
-    parser = commands.add_parser("serve", help=summary, description=summary)
+    parser = commands.add_parser("serve", help="run the gateway", description="Runs the gateway.")
     parser.add_argument("--config", metavar="FILE", help="default: weir.yaml, if there is one")
     parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="default: 4000")

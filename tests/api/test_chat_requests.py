@@ -186,3 +186,12 @@ def test_a_body_as_curl_windows_and_javascript_send_it(weir):
 def test_an_unknown_hold_is_refused(weir):
     response = weir.chat(MODEL, headers={"x-weir-hold": "everything"})
     assert response.status_code == 400 and "live, tool-calls, answer" in response.text
+
+
+@pytest.mark.parametrize("innermost", [[], {}, ["text"], {"key": 1}])
+@pytest.mark.parametrize(("levels", "status"), [(100, 200), (101, 400)])
+def test_the_limit_on_nesting(weir, innermost, levels, status):
+    value = innermost
+    for level in range(levels - 2):
+        value = [value] if level % 2 else {"key": value}
+    assert weir.chat(MODEL, unknown=value).status_code == status

@@ -1,7 +1,9 @@
 """Clients that leave or stall, and the limits that keep memory level."""
 
+import gc
 import json
 import socket
+import weakref
 from contextlib import contextmanager
 
 import pytest
@@ -95,3 +97,18 @@ def test_made_up_models_share_one_series_and_listed_ones_keep_theirs(serve):
     weir.chat("nowhere/m")
     counts = [weir.metric("weir_requests_total", model=m) for m in ("other", "listed", "none")]
     assert counts == [5, 1, 1]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_prompt_is_freed_without_the_garbage_collector(weir, provider, stream):
+    calls = []
+    weir.gateway.dispatcher.observers.insert(
+        0, lambda record: calls.append(weakref.ref(weir.gateway.calls[record.id]))
+    )
+    provider.script(chat.answer("First", 0.05, "last"))
+    gc.disable()
+    try:
+        assert "last" in weir.chat("one/m", stream=stream).text
+        eventually(lambda: calls[0]() is None, seconds=5)
+    finally:
+        gc.enable()

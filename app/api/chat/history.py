@@ -17,9 +17,8 @@ from adapters import (
     ToolResultBlock,
 )
 from adapters.contract.details import GEMINI_FORMAT, from_details
-from adapters.contract.failures import invalid_request
 from adapters.contract.messages import Block, JsonObject
-from app.api.body import note_unknown
+from app.api.body import missing, note_unknown
 from app.api.chat.request import ChatMessage, ContentPart, EarlierToolCall, InputFile, MediaUrl
 from app.api.fields import MediaKind, inline_file, media_at
 
@@ -53,10 +52,10 @@ def read_history(
             history.append(Message("assistant", _assistant_blocks(message, content), message.name))
         elif message.role == "tool":
             if message.tool_call_id is None:
-                raise _missing(f"messages[{position}].tool_call_id")
+                raise missing(f"messages[{position}].tool_call_id")
             history.append(Message("tool", [ToolResultBlock(message.tool_call_id, content)]))
         elif message.content is None:
-            raise _missing(f"messages[{position}].content")
+            raise missing(f"messages[{position}].content")
         else:
             history.append(Message(message.role, [*content], message.name))
     return history
@@ -98,7 +97,7 @@ def _block(part: ContentPart, sent: JsonObject, path: str) -> Content:
         case ContentPart(type="file", file=file) if file:
             return _file(file, f"{path}.file.file_data")
     if part.type in _PART_FIELDS:
-        raise _missing(f"{path}.{part.type}")
+        raise missing(f"{path}.{part.type}")
     return ProviderBlock("chat", sent)
 
 
@@ -115,7 +114,7 @@ def _file(file: InputFile, path: str) -> MediaBlock:
         return inline_file(file.file_data, file.filename, path)
     if file.file_id:
         return MediaBlock("file", file_id=file.file_id, filename=file.filename)
-    raise _missing(path)
+    raise missing(path)
 
 
 def _assistant_blocks(message: ChatMessage, content: list[Content]) -> list[Block]:
@@ -142,7 +141,3 @@ def _call(call: EarlierToolCall) -> ToolCallBlock:
     signature = extra.google.thought_signature if extra and extra.google else None
     state = ReplayState(GEMINI_FORMAT, signature) if signature else None
     return ToolCallBlock(call.id, call.function.name, arguments, call.cache_control, state)
-
-
-def _missing(path: str) -> Exception:
-    return invalid_request(f"Invalid `{path}`: It is required.", path)

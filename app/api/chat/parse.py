@@ -3,10 +3,9 @@
 from typing import Final, NamedTuple
 
 from adapters import CallOptions, FailureCode, LlmError, Omissions, ResponseFormat, Tool, ToolChoice
-from adapters.contract.failures import invalid_request
 from adapters.contract.messages import JsonObject
 from adapters.contract.options import NativeFields, ProviderTool
-from app.api.body import convert, note_unknown, unknown_fields
+from app.api.body import convert, missing, note_unknown, unknown_fields
 from app.api.chat.history import read_history
 from app.api.chat.request import ChatReasoning, ChatRequest, ChatResponseFormat, ChatThinking
 from app.api.fields import HINTS, EffortWord, check_tool_choice, effort_of, hints_in
@@ -90,8 +89,7 @@ def _tools(request: ChatRequest, body: JsonObject) -> tuple[list[Tool], list[Pro
             schema, marker = function.parameters, tool.cache_control
             tools.append(Tool(function.name, function.description, schema, function.strict, marker))
         elif tool.type == "function":
-            path = f"tools[{position}].function"
-            raise invalid_request(f"Invalid `{path}`: It is required.", path)
+            raise missing(f"tools[{position}].function")
         elif tool.type == "custom":
             message = "Custom tools work on /v1/responses. Here, declare a function instead."
             raise LlmError.of(FailureCode.UNSUPPORTED_OPTION, message, f"tools[{position}]")
@@ -113,7 +111,7 @@ def _tool_choice(request: ChatRequest) -> ToolChoice | None:
     if choice.allowed_tools:
         return ToolChoice(choice.allowed_tools.mode)
     if choice.function is None and choice.type == "function":
-        raise invalid_request("Invalid `tool_choice.function`: It is required.", "tool_choice")
+        raise missing("tool_choice.function")
     return ToolChoice("required", choice.function.name if choice.function else choice.type)
 
 
@@ -123,8 +121,7 @@ def _response_format(wanted: ChatResponseFormat | None) -> ResponseFormat | None
     if wanted.type == "json_object":
         return ResponseFormat()
     if (given := wanted.json_schema) is None:
-        path = "response_format.json_schema"
-        raise invalid_request(f"Invalid `{path}`: It is required.", path)
+        raise missing("response_format.json_schema")
     return ResponseFormat(given.schema, given.name, given.description, given.strict)
 
 

@@ -6,7 +6,7 @@ from adapters import CallOptions, Omissions, ResponseFormat, Tool, ToolChoice
 from adapters.contract.failures import invalid_request
 from adapters.contract.messages import JsonObject
 from adapters.contract.options import Effort, NativeFields, ProviderTool
-from app.api.body import convert, note_unknown, unknown_fields
+from app.api.body import convert, missing, note_unknown, unknown_fields
 from app.api.fields import check_tool_choice, effort_of
 from app.api.messages.history import read_history
 from app.api.messages.request import (
@@ -78,7 +78,7 @@ def _tools(
             schema, marker = tool.input_schema, tool.cache_control
             tools.append(Tool(tool.name, tool.description, schema, tool.strict, marker))
         else:
-            raise _missing(f"tools[{position}].name")
+            raise missing(f"tools[{position}].name")
     return tools, provider_tools
 
 
@@ -94,7 +94,7 @@ def _tool_choice(
     if choice.type != "tool":
         return ToolChoice("required" if choice.type == "any" else choice.type), parallel
     if not choice.name:
-        raise _missing("tool_choice.name")
+        raise missing("tool_choice.name")
     return ToolChoice("required", choice.name), parallel
 
 
@@ -134,7 +134,3 @@ def _native_fields(body: JsonObject, omissions: Omissions) -> JsonObject:
         if others:
             native[name] = others
     return native
-
-
-def _missing(path: str) -> Exception:
-    return invalid_request(f"Invalid `{path}`: It is required.", path)

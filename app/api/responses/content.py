@@ -5,9 +5,8 @@ from typing import Final, TypeAlias
 from msgspec.structs import replace
 
 from adapters import MediaBlock, Omissions, ProviderBlock, TextBlock
-from adapters.contract.failures import invalid_request
 from adapters.contract.messages import JsonObject
-from app.api.body import convert, note_unknown
+from app.api.body import convert, missing, note_unknown
 from app.api.fields import inline_file, media_at
 from app.api.responses.request import Part
 
@@ -57,8 +56,7 @@ def _known_block(part: Part, path: str) -> TextBlock | MediaBlock:
             return MediaBlock("image", file_id=part.file_id, detail=part.detail)
         case Part(type="input_file") if file := _file(part, path):
             return replace(file, filename=part.filename, detail=part.detail)
-    field = f"{path}.{_REQUIRED_FIELDS[part.type]}"
-    raise invalid_request(f"Invalid `{field}`: It is required.", field)
+    raise missing(f"{path}.{_REQUIRED_FIELDS[part.type]}")
 
 
 def _file(part: Part, path: str) -> MediaBlock | None:

@@ -18,9 +18,8 @@ from adapters import (
     ToolResultBlock,
 )
 from adapters.contract.details import RESPONSES_FORMAT
-from adapters.contract.failures import invalid_request
 from adapters.contract.messages import Block, JsonObject, Role
-from app.api.body import convert, note_unknown
+from app.api.body import convert, missing, note_unknown
 from app.api.responses import request
 from app.api.responses.content import read_content
 from app.api.responses.envelope import Envelope, unpack
@@ -148,7 +147,7 @@ class HistoryReader:
     def _add_result(self, result: request.InputResult, path: str) -> None:
         call_id = result.name if result.call_id is None else result.call_id
         if call_id is None:
-            raise invalid_request(f"Invalid `{path}.call_id`: It is required.", f"{path}.call_id")
+            raise missing(f"{path}.call_id")
         content = read_content(result.output, f"{path}.output", self._omissions)
         self._turn("tool").append(ToolResultBlock(call_id, content))
 

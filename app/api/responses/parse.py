@@ -6,7 +6,7 @@ from adapters import CallOptions, FailureCode, LlmError, Message, Omissions, Res
 from adapters.contract.failures import invalid_request
 from adapters.contract.messages import JsonObject
 from adapters.contract.options import NativeFields
-from app.api.body import convert, note_unknown, unknown_fields
+from app.api.body import convert, missing, note_unknown, unknown_fields
 from app.api.fields import HINTS, effort_of, hints_in
 from app.api.responses.history import HistoryReader
 from app.api.responses.request import ResponsesRequest, TextFormat, TextOptions
@@ -131,7 +131,7 @@ def _response_format(
     if wanted.type != "json_schema":
         return ResponseFormat() if wanted.type == "json_object" else None
     if wanted.schema is None:
-        raise invalid_request("Invalid `text.format.schema`: It is required.", "text.format.schema")
+        raise missing("text.format.schema")
     return ResponseFormat(wanted.schema, wanted.name, wanted.description, wanted.strict)
 
 
