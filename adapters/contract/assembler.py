@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterable, Iterator
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from adapters.contract.chunks import (
     BlockEnd,
     BlockStart,
     Finish,
+    FinishKind,
     FinishReason,
     ReasoningDelta,
     StreamChunk,
@@ -81,19 +83,29 @@ class BlockAssembler:
             self._finish = chunk
 
     def blocks(self) -> dict[int, AnswerBlock]:
-        """By index, without the tool calls of an answer that was cut."""
-        cut = self._finish.reason.kind.cuts_the_answer
+        """By index, without the tool calls that may have been cut."""
+        kind = self._finish.reason.kind
         kept: dict[int, AnswerBlock] = {}
         for index, block in sorted(self._blocks.items()):
             if type(block) is not ToolCallBlock:
                 kept[index] = block
-            elif not cut:
+            elif not is_cut(block, kind):
                 kept[index] = block if block.arguments.strip() else replace(block, arguments="{}")
         return kept
 
     def answer(self) -> Answer:
         finish = self._finish
         return Answer(list(self.blocks().values()), finish.reason, self.usage, finish.replay_state)
+
+
+def is_cut(call: ToolCallBlock, kind: FinishKind) -> bool:
+    """A filter can stop an answer inside a call, and only the arguments show whether it did."""
+    if kind is FinishKind.CONTENT_FILTER:
+        try:
+            msgspec.json.decode(call.arguments)
+        except (msgspec.DecodeError, RecursionError):
+            return True
+    return kind.cuts_the_answer
 
 
 async def assemble(chunks: AsyncIterable[StreamChunk]) -> Answer:

@@ -21,6 +21,9 @@ TokenLimit = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
 
 # These would send the call, or the provider's key, somewhere else.
 _REDIRECTING_FIELDS: Final = frozenset({"models", "base_url", "api_base", "api_key"})
+_COUNTS: Final = frozenset(
+    {"max_tokens", "max_completion_tokens", "max_output_tokens", "top_k", "seed", "n", "dimensions"}
+)
 _MISSING_FIELD: Final = re.compile(r"missing required field `(\w+)`")
 _TOO_DEEP: Final = f"The body is nested more than {MAX_NESTING} levels deep. Flatten it."
 
@@ -38,6 +41,10 @@ async def read_json(request: Request, max_bytes: int) -> JsonObject:
     if not isinstance(document, dict):
         raise invalid_request("The body must be a JSON object.")
     _check_nesting(document)
+    for name in _COUNTS.intersection(document):
+        # Some languages write 100 as 100.0.
+        if type(document[name]) is float and document[name].is_integer():
+            document[name] = int(document[name])
     return {name: value for name, value in document.items() if value is not None}
 
 

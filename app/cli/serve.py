@@ -3,11 +3,8 @@
 import argparse
 import errno
 import json
-import os
 import socket
-import sys
 from contextlib import suppress
-from tempfile import TemporaryDirectory
 from typing import Final
 
 from app.access.loopback import OPEN_REMEDY, is_loopback
@@ -18,10 +15,7 @@ from app.config.settings import Settings
 from app.config.setup import Setup
 
 _BACKLOG: Final = 8192
-_ACCEPTS_PER_TURN: Final = 16
 _UNSENT_BYTES: Final = 128 * 1024
-# Longer than a load balancer keeps an idle connection, so that it is never we who close first.
-_KEEP_ALIVE_S: Final = 75
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -36,8 +30,9 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 def run(arguments: argparse.Namespace, settings: Settings) -> None:
     # Already now, since it also slows the imports.
     collect_less_often()
-    # Here and below, late, so that the other commands start quickly.
+    # Late, so that the other commands start quickly.
     from app.access.accounts import prepare_database
+    from app.cli.server import serve
     from app.meter.traces import check_traces
 
     check_traces()
@@ -49,35 +44,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> None:
     with _listen(settings) as listener:
         _allow_many_connections()
         print(_greeting(settings, setup, needs_key), flush=True)
-        _serve(listener, settings.workers)
-
-
-def _serve(listener: socket.socket, workers: int) -> None:
-    import uvicorn
-    from uvicorn.supervisors import Multiprocess
-
-    config = uvicorn.Config(
-        "app.main:app",
-        workers=workers,
-        lifespan="on",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        backlog=_BACKLOG,
-        timeout_keep_alive=_KEEP_ALIVE_S,
-    )
-    # uvloop accepts one connection a socket at each turn, and a busy turn takes many milliseconds.
-    sockets = [listener, *(listener.dup() for _ in range(_ACCEPTS_PER_TURN - 1))]
-    if workers > 1:
-        with TemporaryDirectory(prefix="weir-metrics-") as folder:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-            Multiprocess(config, sockets=sockets).run()
-        return
-    server = uvicorn.Server(config)
-    server.run(sockets)
-    if not server.started:
-        sys.exit(1)
+        serve(listener, settings.workers, _BACKLOG)
 
 
 def _listen(settings: Settings) -> socket.socket:

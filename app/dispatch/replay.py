@@ -135,11 +135,12 @@ class _Names:
         return self._history.digest()
 
 
-def _identity(block: Block) -> str | Block:
+def _identity(block: Block) -> str | bytes:
     """Without cache markers, which clients move from turn to turn."""
     if type(block) is ToolResultBlock:
         return block.text
-    return replace(block, cache_control=None) if hasattr(block, "cache_control") else block
+    unmarked = replace(block, cache_control=None) if hasattr(block, "cache_control") else block
+    return msgspec.json.encode(unmarked)
 
 
 def _canonical(call: ToolCallBlock) -> bytes:

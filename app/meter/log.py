@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import reduce
 from operator import add
@@ -66,14 +67,20 @@ def log_call(call: CallRecord) -> None:
         "estimated": any(attempt.estimated for attempt in call.attempts),
         "cost_usd": sum(costs) / 10**9 if len(costs) == len(usages) else None,
     }
-    # Past `logging`, whose record and handlers would add 3% to a short call.
-    sys.stderr.write(_line("warning" if outcome == "error" else "info", "call", fields) + "\n")
+    _write("warning" if outcome == "error" else "info", "call", fields)
 
 
 def log_refusal(request_id: str, api: ApiName, status: int, failure: FailureCode) -> None:
     if logger.isEnabledFor(logging.INFO):
         fields = {"request_id": request_id, "api": api, "status": status, "failure": failure}
-        sys.stderr.write(_line("info", "refused", fields) + "\n")
+        _write("info", "refused", fields)
+
+
+def _write(level: str, message: str, fields: Mapping[str, object]) -> None:
+    """Past `logging`, whose record and handlers would add 3% to a short call."""
+    # A reader of the log that has died must not fail calls.
+    with suppress(OSError):
+        sys.stderr.write(_line(level, message, fields) + "\n")
 
 
 def _failed(attempt: AttemptRecord) -> str:

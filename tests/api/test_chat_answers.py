@@ -40,6 +40,8 @@ def essence(completion):
     choice = completion.choices[0]
     message = choice.message.model_dump()
     calls = [] if choice.finish_reason == "length" else message["tool_calls"] or []
+    if choice.finish_reason == "content_filter":
+        calls = [call for call in calls if call["function"]["arguments"]]
     return {
         "calls": [(c["id"], c["function"]["name"], c["function"]["arguments"]) for c in calls],
         "finish": choice.finish_reason,
@@ -132,10 +134,14 @@ def test_the_sdk_raises_on_a_stream_that_is_cut(weir, client, keep):
     assert not any(chunk.choices[0].finish_reason for chunk in seen)
 
 
-def test_a_call_that_the_limit_cut_gets_no_arguments_made_up(weir):
-    weir.adapter().script(says(ToolCallBlock("call_1", "clock", ""), kind=FinishKind.MAX_TOKENS))
+@pytest.mark.parametrize(
+    ("kind", "word"),
+    [(FinishKind.MAX_TOKENS, "length"), (FinishKind.CONTENT_FILTER, "content_filter")],
+)
+def test_a_call_that_was_cut_gets_no_arguments_made_up(weir, kind, word):
+    weir.adapter().script(says(ToolCallBlock("call_1", "clock", ""), kind=kind))
     choice = accumulated(weir.chat(MODEL, stream=True)).choices[0]
-    assert (choice.finish_reason, choice.message.tool_calls[0].function.arguments) == ("length", "")
+    assert (choice.finish_reason, choice.message.tool_calls[0].function.arguments) == (word, "")
 
 
 def test_several_choices_stream_side_by_side(weir):

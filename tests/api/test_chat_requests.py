@@ -195,3 +195,42 @@ def test_the_limit_on_nesting(weir, innermost, levels, status):
     for level in range(levels - 2):
         value = [value] if level % 2 else {"key": value}
     assert weir.chat(MODEL, unknown=value).status_code == status
+
+
+def pictured(**link):
+    return says([{"type": "image_url", "image_url": {"url": "https://a.example", **link}}])
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [
+        ({"tools": [TOOLS[0] | {"defer_loading": True}]}, "tools.defer_loading"),
+        ({"tools": [{"function": {"name": "a", "schema": {"a": 1}}}]}, "tools.function.schema"),
+        ({"stream_options": {"every_chunk": True}}, "stream_options.every_chunk"),
+        (pictured(max_pixels=9), "messages.content.image_url.max_pixels"),
+        (
+            {"response_format": {"type": "json_schema", "json_schema": {"type": "object"}}},
+            "response_format.json_schema.type",
+        ),
+    ],
+)
+def test_a_nested_field_that_has_no_place_is_named(weir, fields, name):
+    assert weir.chat(MODEL, **fields).headers["x-weir-dropped"] == name
+
+
+def test_a_schema_beside_json_object_is_kept(weir):
+    wanted = {"type": "json_object", "schema": {"type": "object"}}
+    assert options_for(weir, response_format=wanted).response_format.schema == wanted["schema"]
+
+
+def test_a_count_may_be_written_as_a_float(weir):
+    options = options_for(weir, max_tokens=100.0, top_k=40.0)
+    assert json.dumps([options.max_tokens, options.top_k]) == "[100, 40]"
+    assert weir.chat(MODEL, max_tokens=1.5).json()["error"]["param"] == "max_tokens"
+
+
+def test_a_huge_number_in_an_earlier_turn_is_passed_on(weir):
+    called = {"id": "a", "function": {"name": "clock"}}
+    history = says([{"type": "other", "number": 10**30}])["messages"]
+    options = options_for(weir, messages=[*history, {"role": "assistant", "tool_calls": [called]}])
+    assert options.messages[0].content[0].data["number"] == 10**30

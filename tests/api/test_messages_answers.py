@@ -18,6 +18,7 @@ from tests.support.weir import events
 
 REQUEST = {"model": "scripted/m", "max_tokens": 50, "messages": [{"role": "user", "content": "Hi"}]}
 CALL = ToolCallBlock("call_1", "weather", '{"city": "Zürich"}')
+STOPPED = ("max_tokens", "refusal")
 
 
 def streamed(claude, hold="live"):
@@ -35,7 +36,7 @@ def sent_back(weir, message):
 
 def essence(weir, message):
     """A signature can travel on its block or behind it, so compare what comes of it."""
-    was_cut = message.stop_reason == "max_tokens"
+    was_cut = message.stop_reason in STOPPED
     message.content = [b for b in message.content if not (was_cut and b.type == "tool_use")]
     shown = [
         block.model_dump(include={"type", "text", "thinking", "id", "name", "input"})
@@ -66,7 +67,7 @@ def test_one_block_is_open_at_a_time(scripted_weir, chunks):
         "message_stop",
     ]
     started, is_open = [], False
-    was_cut = delta["delta"]["stop_reason"] == "max_tokens"
+    was_cut = delta["delta"]["stop_reason"] in STOPPED
     for event in middle:
         if event["type"] == "content_block_start":
             # Agents run a call at its stop, so one in a cut answer gets none.
@@ -154,3 +155,14 @@ def test_an_early_failure_is_in_anthropics_form(weir, claude, code, status, kind
     assert error.body["error"]["type"] == kind
     assert error.body["error"]["message"].startswith(words)
     assert error.request_id.startswith("req_")
+
+
+@pytest.mark.parametrize("hold", ["live", "tool-calls"])
+@pytest.mark.parametrize("arguments", ["", '{"city": "Zü'])
+def test_a_call_that_a_filter_cut_gets_no_stop(weir, arguments, hold):
+    cut = ToolCallBlock("call_1", "weather", arguments)
+    weir.adapter().script(says(cut, kind=FinishKind.CONTENT_FILTER))
+    body, headers = REQUEST | {"stream": True}, {"x-weir-hold": hold}
+    sent = events(weir.http.post("/v1/messages", json=body, headers=headers))
+    assert "content_block_stop" not in [event["type"] for event in sent]
+    assert sent[-2]["delta"]["stop_reason"] == "refusal"

@@ -191,3 +191,12 @@ def test_custom_and_namespaced_tools_are_plain_functions_to_the_route(weir, stre
     assert [call.name for call in turn.tool_calls] == ["work__spawn", "work__exec"]
     assert json.loads(turn.tool_calls[1].arguments) == {"input": script}
     assert results.content[0].text == "hi"
+
+
+@pytest.mark.parametrize("arguments", ["", '{"city": "Zü'])
+def test_a_call_that_a_filter_cut_is_never_done(weir, arguments):
+    cut = ToolCallBlock("call_2", "weather", arguments)
+    weir.adapter().script(says(CALL, cut, kind=FinishKind.CONTENT_FILTER))
+    last, done = followed(respond(weir, stream=True))
+    assert [item["call_id"] for item in done] == ["call_1"]
+    assert (last["output"], last["status"]) == (done, "incomplete")

@@ -5,7 +5,15 @@ from typing import Final
 
 import msgspec
 
-from adapters import BlockStart, Finish, ReasoningDelta, StreamChunk, TextDelta, ToolCallDelta
+from adapters import (
+    BlockStart,
+    Finish,
+    FinishKind,
+    ReasoningDelta,
+    StreamChunk,
+    TextDelta,
+    ToolCallDelta,
+)
 from adapters.contract.messages import JsonObject
 from app.api.chat import answer
 from app.api.errors import ErrorBody, Problem, openai_error
@@ -109,7 +117,8 @@ class ChatEncoder:
         """`{}` would make a cut call look complete, and only the last attempt's details count."""
         state, whole = self._choices[choice], self._call.choices[choice].answer
         assert whole is not None
-        empty = [] if finish.reason.kind.cuts_the_answer else sorted(state.calls_without_arguments)
+        is_whole = finish.reason.kind is FinishKind.TOOL_CALLS
+        empty = sorted(state.calls_without_arguments) if is_whole else []
         fields = {
             b"tool_calls": [{"index": number, "function": {"arguments": "{}"}} for number in empty],
             b"reasoning_details": answer.details_of(whole),

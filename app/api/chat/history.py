@@ -3,6 +3,7 @@
 from typing import Final
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters import (
@@ -70,6 +71,9 @@ def _parts(
         block = _block(part, sent, f"messages[{position}].content[{at}]")
         if not isinstance(block, ProviderBlock):
             note_unknown(sent, _PART_FIELDS, "messages.content", omissions)
+            if isinstance(source := getattr(part, part.type), Struct):
+                path = f"messages.content.{part.type}"
+                note_unknown(sent[part.type], source.__struct_fields__, path, omissions)
             is_last = at == len(message.content) - 1
             if marker := _cache_marker(part) or (message.cache_control if is_last else None):
                 block = replace(block, cache_control=marker)

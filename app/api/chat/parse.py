@@ -7,7 +7,15 @@ from adapters.contract.messages import JsonObject
 from adapters.contract.options import NativeFields, ProviderTool
 from app.api.body import convert, missing, note_unknown, unknown_fields
 from app.api.chat.history import read_history
-from app.api.chat.request import ChatReasoning, ChatRequest, ChatResponseFormat, ChatThinking
+from app.api.chat.request import (
+    ChatReasoning,
+    ChatRequest,
+    ChatResponseFormat,
+    ChatThinking,
+    ChatTool,
+    FunctionDefinition,
+    JsonSchema,
+)
 from app.api.fields import HINTS, EffortWord, check_tool_choice, effort_of, hints_in
 
 _ONLY_IN_CHAT: Final = ("web_search_options", "prediction", "moderation")
@@ -15,6 +23,8 @@ _LEGACY: Final = ("functions", "function_call")
 _KNOWN: Final = frozenset(
     {*ChatRequest.__struct_fields__, *HINTS, *_ONLY_IN_CHAT, *_LEGACY, "audio"}
 )
+_TOOL_FIELDS: Final = ChatTool.__struct_fields__
+_FUNCTION_FIELDS: Final = FunctionDefinition.__struct_fields__
 
 
 class Asked(NamedTuple):
@@ -28,7 +38,7 @@ def parse(body: JsonObject, *, drop_unsupported: bool) -> Asked:
     request = convert(body, ChatRequest)
     omissions = Omissions(drop_unsupported)
     _refuse_what_no_route_has(request, body, omissions)
-    tools, provider_tools = _tools(request, body)
+    tools, provider_tools = _tools(request, body, omissions)
     choice = _tool_choice(request)
     check_tool_choice(choice, [*tools, *provider_tools])
     word, budget = _reasoning(request, body, omissions)
@@ -45,7 +55,7 @@ def parse(body: JsonObject, *, drop_unsupported: bool) -> Asked:
         provider_tools=provider_tools,
         tool_choice=choice,
         parallel_tool_calls=request.parallel_tool_calls,
-        response_format=_response_format(request.response_format),
+        response_format=_response_format(request.response_format, body, omissions),
         max_tokens=request.max_completion_tokens or request.max_tokens or None,
         stop=[sequence for sequence in stop if sequence],
         logprobs=request.top_logprobs if request.logprobs or request.top_logprobs else None,
@@ -67,6 +77,7 @@ def parse(body: JsonObject, *, drop_unsupported: bool) -> Asked:
     )
     if options.max_tokens is None and 0 in (request.max_tokens, request.max_completion_tokens):
         omissions.note("max_tokens")
+    note_unknown(body.get("stream_options", {}), ("include_usage",), "stream_options", omissions)
     include_usage = bool(request.stream_options and request.stream_options.include_usage)
     return Asked(options, request.stream, include_usage, request.n)
 
@@ -82,10 +93,15 @@ def _refuse_what_no_route_has(request: ChatRequest, body: JsonObject, omissions:
         omissions.refuse("modalities", "Weir answers in text only.")
 
 
-def _tools(request: ChatRequest, body: JsonObject) -> tuple[list[Tool], list[ProviderTool]]:
+def _tools(
+    request: ChatRequest, body: JsonObject, omissions: Omissions
+) -> tuple[list[Tool], list[ProviderTool]]:
     tools, provider_tools = [], []
     for position, tool in enumerate(request.tools):
+        sent = body["tools"][position]
         if function := tool.function:
+            note_unknown(sent, _TOOL_FIELDS, "tools", omissions)
+            note_unknown(sent["function"], _FUNCTION_FIELDS, "tools.function", omissions)
             schema, marker = function.parameters, tool.cache_control
             tools.append(Tool(function.name, function.description, schema, function.strict, marker))
         elif tool.type == "function":
@@ -94,7 +110,7 @@ def _tools(request: ChatRequest, body: JsonObject) -> tuple[list[Tool], list[Pro
             message = "Custom tools work on /v1/responses. Here, declare a function instead."
             raise LlmError.of(FailureCode.UNSUPPORTED_OPTION, message, f"tools[{position}]")
         else:
-            provider_tools.append(ProviderTool("chat", tool.type, body["tools"][position]))
+            provider_tools.append(ProviderTool("chat", tool.type, sent))
     choice = request.tool_choice
     if choice and not isinstance(choice, str) and choice.allowed_tools:
         allowed = {tool.function.name for tool in choice.allowed_tools.tools if tool.function}
@@ -115,13 +131,19 @@ def _tool_choice(request: ChatRequest) -> ToolChoice | None:
     return ToolChoice("required", choice.function.name if choice.function else choice.type)
 
 
-def _response_format(wanted: ChatResponseFormat | None) -> ResponseFormat | None:
+def _response_format(
+    wanted: ChatResponseFormat | None, body: JsonObject, omissions: Omissions
+) -> ResponseFormat | None:
     if wanted is None or wanted.type == "text":
         return None
+    sent, path = body["response_format"], "response_format.json_schema"
     if wanted.type == "json_object":
-        return ResponseFormat()
+        note_unknown(sent, ("type", "schema"), "response_format", omissions)
+        return ResponseFormat(wanted.schema)
     if (given := wanted.json_schema) is None:
-        raise missing("response_format.json_schema")
+        raise missing(path)
+    note_unknown(sent, ("type", "json_schema"), "response_format", omissions)
+    note_unknown(sent["json_schema"], JsonSchema.__struct_fields__, path, omissions)
     return ResponseFormat(given.schema, given.name, given.description, given.strict)
 
 

@@ -111,6 +111,8 @@ class JsonSchema(Struct):
 class ChatResponseFormat(Struct):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: JsonSchema | None = None
+    schema: JsonObject | None = None
+    """With `json_object`, as llama.cpp takes it."""
 
 
 class ChatReasoning(Struct):

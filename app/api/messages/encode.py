@@ -25,6 +25,7 @@ from adapters import (
     ToolCallBlock,
     ToolCallDelta,
 )
+from adapters.contract.assembler import is_cut
 from adapters.contract.chunks import BlockType
 from adapters.contract.messages import AnswerBlock
 from app.api.errors import Problem
@@ -164,7 +165,7 @@ class MessagesEncoder:
                 if is_broken and answer.reason.kind is FinishKind.TOOL_CALLS:
                     return _error(_broken_arguments(call))
                 # As at Anthropic, a call that was cut gets no stop.
-                if is_broken or answer.reason.kind.cuts_the_answer:
+                if is_broken or is_cut(call, answer.reason.kind):
                     continue
                 if block.started:
                     streamed_calls.append(call.id)

@@ -24,7 +24,7 @@ from adapters import (
     ToolCallBlock,
     ToolCallDelta,
 )
-from adapters.contract.assembler import block_chunks
+from adapters.contract.assembler import block_chunks, is_cut
 from adapters.contract.chunks import Delta
 from adapters.contract.messages import AnswerBlock, JsonObject
 from app.api.errors import Problem, openai_error
@@ -131,12 +131,12 @@ class ResponsesEncoder:
             return self._maker.message(entry.number, block, "in_progress")
         return ReasoningItem(self._maker.id("rs", entry.number), [SummaryText("")])
 
-    def _close(self, entry: _Entry, *, is_cut: bool = False) -> list[bytes]:
+    def _close(self, entry: _Entry, *, was_stopped: bool = False) -> list[bytes]:
         assert entry.block is not None
         if self._is_abandoned(entry):
             items = self._maker.of_abandoned(entry.number, entry.block)
         else:
-            items = self._maker.of_block(entry.number, entry.block, is_cut=is_cut)
+            items = self._maker.of_block(entry.number, entry.block, is_cut=was_stopped)
         events = self._catch_up(entry)
         for position, item in enumerate(items):
             if position or not entry.is_announced:
@@ -155,7 +155,7 @@ class ResponsesEncoder:
         events = []
         for entry in self._undone:
             if entry.number in kept or (entry.block and self._is_abandoned(entry)):
-                events += self._close(entry, is_cut=entry.number == cut)
+                events += self._close(entry, was_stopped=entry.number == cut)
         if failure := finish.reason.failure:
             # Some clients read the flat fields, and some the nested object.
             error = openai_error(Problem.of_failure(failure))
@@ -183,7 +183,7 @@ class ResponsesEncoder:
             for entry in self._entries.values()
             if entry.block
             and not self._is_abandoned(entry)
-            and not (kind.cuts_the_answer and type(entry.block) is ToolCallBlock)
+            and not (type(entry.block) is ToolCallBlock and is_cut(entry.block, kind))
         }
 
     def _is_abandoned(self, entry: _Entry) -> bool:
