@@ -52,6 +52,7 @@ class Accounts:
         self._config = config
         self._keyring = Keyring(settings.api_key)
         self._health = Health()
+        self._next_sync = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         await asyncio.to_thread(self._open)
@@ -84,6 +85,11 @@ class Accounts:
     @property
     def requires_key(self) -> bool:
         return self._keyring.requires_key
+
+    async def catch_up_with(self, secret: str | None) -> None:
+        """A key may be used the moment it is made. Waiting costs the database nothing."""
+        if secret and self._health.ok and self._keyring.may_be_new(secret):
+            await self._next_sync.wait()
 
     def identify(self, secret: str | None) -> Caller:
         return self._keyring.identify(secret)
@@ -142,6 +148,7 @@ class Accounts:
         is_behind = False
         while True:
             await asyncio.sleep(0 if is_behind else _SYNC_S)
+            this_sync, self._next_sync = self._next_sync, asyncio.Event()
             try:
                 is_behind = await self._books.run(self._synchronise)
             except Exception as error:
@@ -149,6 +156,7 @@ class Accounts:
                 self._health.fail(error)
             else:
                 self._health.recover()
+            this_sync.set()
 
     async def _do_chores(self) -> None:
         while True:

@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from app.access.refusal import RefusalError
 from app.store.database import Database
-from app.store.keys import Key, count_key_changes, digest_of, read_keys
+from app.store.keys import Key, count_key_changes, digest_of, is_made_by_weir, read_keys
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,9 @@ class Keyring:
     def requires_key(self) -> bool:
         """Revoked keys count too: revoking the last one must not open the door."""
         return bool(self._callers)
+
+    def may_be_new(self, secret: str) -> bool:
+        return digest_of(secret) not in self._callers and is_made_by_weir(secret)
 
     def identify(self, secret: str | None) -> Caller:
         if not self.requires_key:

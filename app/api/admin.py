@@ -20,7 +20,7 @@ async def usage(
     since: Annotated[str, Query(description="The first day to count: YYYY-MM-DD, in UTC.")] = "",
 ) -> JSONResponse:
     """The rows of `weir usage --format json`. Only the admin key may read them."""
-    if not caller_of(request).is_admin:
+    if not (await caller_of(request)).is_admin:
         message = "Only the admin key, WEIR_API_KEY, may read usage. `weir usage` shows it too."
         raise RefusalError("permission_denied", message)
     if by not in GROUPS:

@@ -40,18 +40,16 @@ def gateway_of(request: Request) -> Gateway:
     return gateway
 
 
-def caller_of(request: Request) -> Caller:
+async def caller_of(request: Request, headers: Mapping[str, str] | None = None) -> Caller:
     """Raises `RefusalError` for a stranger."""
-    return _identify(gateway_of(request), request, request.headers)
-
-
-def _identify(gateway: Gateway, request: Request, headers: Mapping[str, str]) -> Caller:
+    gateway, headers = gateway_of(request), headers or request.headers
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    secret = (bearer.strip() if scheme.lower() == "bearer" else None) or headers.get("x-api-key")
+    await gateway.accounts.catch_up_with(secret)
     if not gateway.accounts.requires_key:
         peer = request.client.host if request.client else None
         loopback.guard(gateway.settings, peer, headers.get("host", ""), headers.get("origin"))
-    scheme, _, bearer = headers.get("authorization", "").partition(" ")
-    secret = bearer.strip() if scheme.lower() == "bearer" else None
-    return gateway.accounts.identify(secret or headers.get("x-api-key"))
+    return gateway.accounts.identify(secret)
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,10 @@ class Endpoint:
     async def handle(self, request: Request) -> Response:
         request_id = f"req_{secrets.token_hex(12)}"
         try:
-            return await self.respond(Exchange(request, self, request_id))
+            # The first of each name. Starlette would go through all of them at each look-up.
+            headers = dict(reversed(request.headers.items()))
+            caller = await caller_of(request, headers)
+            return await self.respond(Exchange(request, headers, caller, self, request_id))
         except ClientDisconnect:
             return Response(status_code=400)
         except (LlmError, RefusalError) as error:
@@ -93,13 +94,19 @@ class Exchange:
     After it, go straight on to `stream`, `complete` or `embed`: only they end the call.
     """
 
-    def __init__(self, request: Request, endpoint: Endpoint, request_id: str) -> None:
+    def __init__(
+        self,
+        request: Request,
+        headers: Mapping[str, str],
+        caller: Caller,
+        endpoint: Endpoint,
+        request_id: str,
+    ) -> None:
         self.request = request
         self.id = request_id
         self.gateway = gateway_of(request)
-        # Starlette goes through all the headers at each look-up.
-        self._headers = dict(reversed(request.headers.items()))
-        self.caller = _identify(self.gateway, request, self._headers)
+        self.caller = caller
+        self._headers = headers
         self._endpoint = endpoint
 
     @property

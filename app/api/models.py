@@ -31,7 +31,7 @@ class ModelList(BaseModel):
 
 @router.get("/models", summary="List the models", response_model_exclude_none=True)
 async def list_models(request: Request) -> ModelList:
-    caller, gateway = caller_of(request), gateway_of(request)
+    caller, gateway = await caller_of(request), gateway_of(request)
     models = [_alias(name) for name in gateway.setup.aliases]
     for route, listed in (await gateway.catalogue.models()).items():
         models += [_model(route, info) for info in listed]
@@ -41,7 +41,7 @@ async def list_models(request: Request) -> ModelList:
 @router.get("/models/{name:path}", summary="Describe a model", response_model_exclude_none=True)
 async def get_model(request: Request, name: str) -> Model:
     """Any model that has a route is described: the list is only advice."""
-    caller, setup = caller_of(request), gateway_of(request).setup
+    caller, setup = await caller_of(request), gateway_of(request).setup
     destination = routing.find(setup, name)
     if not caller.may_use(destination.name):
         raise RefusalError("permission_denied", f"This key may not use {destination.name!r}.")

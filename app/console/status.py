@@ -32,7 +32,7 @@ class Status(BaseModel):
 @router.get("/admin/routes", summary="Routes, their keys and circuits, and aliases", tags=["admin"])
 async def status(request: Request, response: Response) -> Status:
     """Only the admin key may read it. It holds no key, header or URL."""
-    if not caller_of(request).is_admin:
+    if not (await caller_of(request)).is_admin:
         message = "Only the admin key, WEIR_API_KEY, may list routes. `weir check` lists them too."
         raise RefusalError("permission_denied", message)
     gateway = gateway_of(request)

@@ -1,6 +1,7 @@
 """Client keys. A key is never deleted, so its name means one thing in the ledger for good."""
 
 import hashlib
+import re
 import secrets
 from dataclasses import asdict, dataclass, field
 from datetime import date
@@ -46,6 +47,10 @@ def _period_starts(today: date) -> dict[Period, date]:
 
 def new_secret() -> str:
     return f"weir-{secrets.token_hex(24)}"
+
+
+def is_made_by_weir(secret: str) -> bool:
+    return re.fullmatch("weir-[0-9a-f]{48}", secret) is not None
 
 
 def digest_of(secret: str) -> str:

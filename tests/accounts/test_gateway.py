@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from app.store.database import Database
+from app.store.keys import Key, add_key, digest_of, new_secret
 from tests.support import chat
 from tests.support.provider import Provider
 from tests.support.weir import Weir, route
@@ -50,3 +52,16 @@ def test_kill_9_loses_neither_a_call_nor_what_a_budget_has_spent(weir):
     refused = weir.start().chat("p/m", headers=weir.team)
     assert (refused.status_code, refused.json()["error"]["code"]) == (429, "insufficient_quota")
     assert weir.http.get("/admin/usage").json() == report
+
+
+def test_a_new_key_works_at_once_and_is_billed_as_itself(serve):
+    weir = serve()
+    with Database(weir.gateway.settings) as database:
+        for name in ("first", "second", "third"):
+            secret = new_secret()
+            add_key(database, Key(name, digest_of(secret)))
+            assert weir.chat("scripted/m", headers={"x-api-key": secret}).status_code == 200
+    assert weir.chat("scripted/m", headers={"x-api-key": new_secret()}).status_code == 401
+    weir.stop()
+    report = json.loads(weir.run("usage", "--format", "json").stdout)
+    assert {row["key"] for row in report} == {"first", "second", "third"}
