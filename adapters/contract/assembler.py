@@ -58,10 +58,15 @@ class Answer(Struct, frozen=True):
     @property
     def message(self) -> Message:
         """The turn to put in the history of the next call."""
-        blocks = list(self.blocks)
-        if self.replay_state:
-            blocks.append(ReasoningBlock("", self.replay_state))
-        return Message("assistant", [*blocks])
+        return Message("assistant", [*blocks_of(self)])
+
+
+def blocks_of(answer: Answer) -> list[AnswerBlock]:
+    """With one more for the replay state of the answer as a whole."""
+    blocks = list(answer.blocks)
+    if answer.replay_state:
+        blocks.append(ReasoningBlock("", answer.replay_state))
+    return blocks
 
 
 class BlockAssembler:

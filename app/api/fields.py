@@ -5,6 +5,8 @@ import mimetypes
 from typing import Final, Literal, TypeAlias
 from urllib.parse import unquote_to_bytes
 
+import msgspec
+
 from adapters import MediaBlock, Tool, ToolChoice
 from adapters.contract.failures import invalid_request
 from adapters.contract.messages import JsonObject
@@ -68,6 +70,17 @@ def inline_file(data: str, filename: str | None, path: str) -> MediaBlock:
         return MediaBlock("file", media.media_type, media.data, filename=filename)
     media_type = mimetypes.guess_type(filename or "")[0] or "application/pdf"
     return MediaBlock("file", media_type, data, filename=filename)
+
+
+def cache_marker(control: JsonObject | None, breakpoint: JsonObject | None) -> JsonObject | None:
+    """From a part's `cache_control`, or else its `prompt_cache_breakpoint`."""
+    return control or ({"type": "ephemeral"} if breakpoint else None)
+
+
+def arguments_text(arguments: str | JsonObject | None) -> str:
+    """Some clients send an earlier call's arguments as an object."""
+    arguments = arguments or ""
+    return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
 
 
 def check_tool_choice(choice: ToolChoice | None, tools: list[Tool | ProviderTool]) -> None:

@@ -20,6 +20,7 @@ from adapters import (
     ToolCallBlock,
     ToolResultBlock,
 )
+from adapters.contract.assembler import blocks_of
 from adapters.contract.messages import AnswerBlock, Block
 from adapters.wire.json import JSON_ERRORS
 from app.dispatch.call import Call
@@ -82,9 +83,7 @@ class Replay:
             calls = answer.tool_calls
             if not (calls and self._ttl_s):
                 continue
-            blocks = [_without_content(block) for block in answer.blocks]
-            if answer.replay_state:
-                blocks.append(ReasoningBlock("", answer.replay_state))
+            blocks = [_without_content(block) for block in blocks_of(answer)]
             if any(block.replay_state or type(block) in _KEPT_WHOLE for block in blocks):
                 name = _Names(self._key_name, self._messages).of(calls[0], len(self._messages))
                 entries[name] = msgspec.json.encode(KeptTurn(route, blocks))

@@ -7,7 +7,6 @@ import ssl
 import subprocess
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
@@ -15,9 +14,9 @@ import pytest
 from tests.real.debian import debian_root
 from tests.real.tools import conda_bin, run
 from tests.support import chat
+from tests.support.docs import REPOSITORY
 from tests.support.weir import Weir, eventually, route
 
-REPOSITORY = Path(__file__).parents[2]
 ADMIN_KEY = "admin-key-of-the-test"
 PLANTED_SECRET = "planted-secret-of-the-test"
 # Without the limits, buildah asks for more than some machines allow.

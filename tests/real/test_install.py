@@ -2,16 +2,15 @@
 
 import shutil
 import sys
-from pathlib import Path
 
 import openai
 import pytest
 from uv import find_uv_bin
 
 from tests.real.tools import run
+from tests.support.docs import REPOSITORY
 from tests.support.weir import Weir
 
-ROOT = Path(__file__).parents[2]
 HELLO = [{"role": "user", "content": "Hello"}]
 
 
@@ -19,10 +18,10 @@ HELLO = [{"role": "user", "content": "Hello"}]
 def clone(tmp_path_factory):
     """A repository of the files that git knows, as they are now."""
     folder = tmp_path_factory.mktemp("clone")
-    for name in run("git", "-C", ROOT, "ls-files").splitlines():
-        if (ROOT / name).exists():
+    for name in run("git", "-C", REPOSITORY, "ls-files").splitlines():
+        if (REPOSITORY / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
+            shutil.copy(REPOSITORY / name, folder / name)
     git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     run(*git, "init")
     run(*git, "add", ".")

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-CACHE = Path(__file__).parents[2] / ".cache"
+from tests.support.docs import REPOSITORY
+
+CACHE = REPOSITORY / ".cache"
 
 
 def conda_bin(name: str, *specs: str) -> Path:

@@ -6,8 +6,8 @@ from typing import Final, Literal, TypeAlias
 from msgspec import Struct
 
 from adapters import Answer, FinishKind, Logprob, TextBlock
+from adapters.contract.assembler import blocks_of
 from adapters.contract.details import Detail, to_details
-from adapters.contract.messages import AnswerBlock
 from app.dispatch.call import Call
 
 FinishWord: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter"]
@@ -136,8 +136,7 @@ def logprobs_of(logprobs: Iterable[Logprob]) -> Logprobs | None:
 
 
 def details_of(answer: Answer) -> list[Detail]:
-    blocks = [block for block in answer.message.content if isinstance(block, AnswerBlock)]
-    return to_details(blocks)
+    return to_details(blocks_of(answer))
 
 
 def annotations_of(answer: Answer) -> list[Annotation]:

@@ -2,7 +2,6 @@
 
 from typing import Final
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -21,7 +20,7 @@ from adapters.contract.details import GEMINI_FORMAT, from_details
 from adapters.contract.messages import Block, JsonObject
 from app.api.body import missing, note_unknown
 from app.api.chat.request import ChatMessage, ContentPart, EarlierToolCall, InputFile, MediaUrl
-from app.api.fields import MediaKind, inline_file, media_at
+from app.api.fields import MediaKind, arguments_text, cache_marker, inline_file, media_at
 
 Content = TextBlock | MediaBlock | ProviderBlock
 
@@ -44,11 +43,7 @@ def read_history(
             continue
         if not _MESSAGE_FIELDS.issuperset(fields):
             note_unknown(fields, _MESSAGE_FIELDS, "messages", omissions)
-        content: list[Content] = []
-        if type(message.content) is str:
-            content = [TextBlock(message.content, message.cache_control)]
-        elif message.content:
-            content = _parts(message, fields, position, omissions)
+        content = _content(message, fields, position, omissions)
         if message.role == "assistant":
             history.append(Message("assistant", _assistant_blocks(message, content), message.name))
         elif message.role == "tool":
@@ -62,10 +57,13 @@ def read_history(
     return history
 
 
-def _parts(
+def _content(
     message: ChatMessage, fields: JsonObject, position: int, omissions: Omissions
 ) -> list[Content]:
-    assert isinstance(message.content, list)
+    if message.content is None:
+        return []
+    if isinstance(message.content, str):
+        return [TextBlock(message.content, message.cache_control)]
     blocks = []
     for at, (part, sent) in enumerate(zip(message.content, fields["content"], strict=True)):
         block = _block(part, sent, f"messages[{position}].content[{at}]")
@@ -75,14 +73,11 @@ def _parts(
                 path = f"messages.content.{part.type}"
                 note_unknown(sent[part.type], source.__struct_fields__, path, omissions)
             is_last = at == len(message.content) - 1
-            if marker := _cache_marker(part) or (message.cache_control if is_last else None):
+            own = cache_marker(part.cache_control, part.prompt_cache_breakpoint)
+            if marker := own or (message.cache_control if is_last else None):
                 block = replace(block, cache_control=marker)
         blocks.append(block)
     return blocks
-
-
-def _cache_marker(part: ContentPart) -> JsonObject | None:
-    return part.cache_control or ({"type": "ephemeral"} if part.prompt_cache_breakpoint else None)
 
 
 def _block(part: ContentPart, sent: JsonObject, path: str) -> Content:
@@ -138,9 +133,7 @@ def _assistant_blocks(message: ChatMessage, content: list[Content]) -> list[Bloc
 
 
 def _call(call: EarlierToolCall) -> ToolCallBlock:
-    arguments = call.function.arguments or ""
-    if not isinstance(arguments, str):
-        arguments = msgspec.json.encode(arguments).decode()
+    arguments = arguments_text(call.function.arguments)
     extra = call.extra_content
     signature = extra.google.thought_signature if extra and extra.google else None
     state = ReplayState(GEMINI_FORMAT, signature) if signature else None

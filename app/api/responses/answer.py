@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from adapters import Answer, Failure, FailureCode, FinishKind
-from adapters.contract.messages import AnswerBlock, JsonObject
+from adapters.contract.messages import JsonObject
 from app.api.errors import Problem
 from app.api.responses.items import Item
 from app.dispatch.call import Call
@@ -66,11 +66,6 @@ def answer_of(call: Call) -> Answer:
     answer = call.choices[0].answer
     assert answer is not None
     return answer
-
-
-def blocks_of(answer: Answer) -> list[AnswerBlock]:
-    """With one more for the replay state of the answer as a whole."""
-    return [block for block in answer.message.content if isinstance(block, AnswerBlock)]
 
 
 def begun(call: Call) -> Response:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from adapters import MediaBlock, Omissions, ProviderBlock, TextBlock
 from adapters.contract.messages import JsonObject
 from app.api.body import convert, missing, note_unknown
-from app.api.fields import inline_file, media_at
+from app.api.fields import cache_marker, inline_file, media_at
 from app.api.responses.request import Part
 
 Content: TypeAlias = TextBlock | MediaBlock | ProviderBlock
@@ -38,8 +38,8 @@ def _block(sent: JsonObject, path: str, omissions: Omissions) -> Content:
     block = _known_block(part, path)
     if not _FIELDS.issuperset(sent):
         note_unknown(sent, _FIELDS, "input.content", omissions)
-    if part.cache_control or part.prompt_cache_breakpoint:
-        return replace(block, cache_control=part.cache_control or {"type": "ephemeral"})
+    if marker := cache_marker(part.cache_control, part.prompt_cache_breakpoint):
+        return replace(block, cache_control=marker)
     return block
 
 

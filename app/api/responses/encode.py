@@ -24,7 +24,7 @@ from adapters import (
     ToolCallBlock,
     ToolCallDelta,
 )
-from adapters.contract.assembler import block_chunks, is_cut
+from adapters.contract.assembler import block_chunks, blocks_of, is_cut
 from adapters.contract.chunks import Delta
 from adapters.contract.messages import AnswerBlock, JsonObject
 from app.api.errors import Problem, openai_error
@@ -80,7 +80,7 @@ class ResponsesEncoder:
         """Once the answer is complete: all its items, with those that `hold` still withholds."""
         whole = answer.answer_of(self._call)
         blocks = self._kept_blocks(whole.reason.kind)
-        blocks.update(enumerate(answer.blocks_of(whole)[len(blocks) :], len(self._entries)))
+        blocks.update(enumerate(blocks_of(whole)[len(blocks) :], len(self._entries)))
         return self._output(blocks, whole.reason.kind)
 
     def _begin(self) -> bytes:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import Final, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from adapters import (
@@ -20,6 +19,7 @@ from adapters import (
 from adapters.contract.details import RESPONSES_FORMAT
 from adapters.contract.messages import Block, JsonObject, Role
 from app.api.body import convert, missing, note_unknown
+from app.api.fields import arguments_text
 from app.api.responses import request
 from app.api.responses.content import read_content
 from app.api.responses.envelope import Envelope, unpack
@@ -136,9 +136,7 @@ class HistoryReader:
         return None
 
     def _add_call(self, call: request.InputCall) -> None:
-        arguments = call.arguments or ""
-        if not isinstance(arguments, str):
-            arguments = msgspec.json.encode(arguments).decode()
+        arguments = arguments_text(call.arguments)
         name = self._toolbox.function_name(call.name, call.namespace)
         turn = self._turn("assistant")
         self._calls[call.call_id] = turn, len(turn)
