@@ -74,6 +74,8 @@ class Allowance:
         self._unrecorded: Counter[date] = Counter()
         self._settled: set[tuple[str, int]] = set()
         """The entries in `_unrecorded`. Calls from before the account had limits are not."""
+        self._published_nanos = 0
+        """What the other workers know of `reserved_nanos`."""
         self._traffic: list[Traffic] = []
         self._others: Sequence[Lease] = ()
         self._recorded_nanos = 0
@@ -93,6 +95,9 @@ class Allowance:
     def observe(self, others: Sequence[Lease], recorded_nanos: int, since: date) -> None:
         self._others, self._recorded_nanos, self._recorded_since = others, recorded_nanos, since
 
+    def published(self, lease: Lease) -> None:
+        self._published_nanos = lease.reserved_nanos
+
     def recall(self, recorded_nanos: int, since: date) -> None:
         """Takes a figure that may be older than the one that it has."""
         known = (self._recorded_since, self._recorded_nanos)
@@ -108,11 +113,10 @@ class Allowance:
 
     def renew_local_quota(self, now_us: int) -> None:
         """For the moment after `observe`."""
-        recent = [second for second in self._all_traffic() if second.at_us > now_us - WINDOW_US]
-        reserved = self._in_flight_nanos + self._reserved_by_others(now_us)
+        recent = _recent(self._all_traffic(), now_us)
         self._local_quota = _LocalQuota(
             now_us,
-            nanos=_share(self.account.budget_nanos, self._spent(now_us) + reserved),
+            nanos=_share(self.account.budget_nanos, self._taken(now_us)),
             requests=_share(self.account.rpm, sum([second.requests for second in recent])),
             tokens=_share(self.account.tpm, sum([second.tokens for second in recent])),
         )
@@ -124,12 +128,14 @@ class Allowance:
         return reservation.is_decided
 
     def lease(self, now_us: int) -> Lease:
-        recent = [copy(second) for second in self._traffic if second.at_us > now_us - WINDOW_US]
+        recent = [copy(second) for second in _recent(self._traffic, now_us)]
         return Lease(now_us, self.reserved_nanos, recent)
 
-    def decide(self, reservation: Reservation, now_us: int) -> None:
+    def decide(self, reservation: Reservation, now_us: int, *, is_alone: bool = False) -> None:
         reservation.is_decided = True
         reservation.refusal = self._over_budget(now_us) or self._over_rate(now_us)
+        if is_alone and reservation.refusal is None:
+            reservation.refusal = self._over_share(now_us)
         if reservation.refusal is None:
             self._let_in(reservation, now_us)
         else:
@@ -179,7 +185,7 @@ class Allowance:
         rpm, tpm = self.account.rpm, self.account.tpm
         if not (rpm or tpm):
             return []
-        recent = [second for second in self._all_traffic() if second.at_us > now_us - WINDOW_US]
+        recent = _recent(self._all_traffic(), now_us)
         ends_at_us = max([second.at_us + WINDOW_US for second in recent], default=now_us)
         reset_s = math.ceil(min(ends_at_us - now_us, WINDOW_US) / SECOND_US)
         headroom = []
@@ -196,9 +202,11 @@ class Allowance:
         recorded = self._recorded_nanos if since == self._recorded_since else 0
         return recorded + sum([nanos for day, nanos in self._unrecorded.items() if day >= since])
 
-    def _reserved_by_others(self, now_us: int) -> int:
+    def _taken(self, now_us: int) -> int:
+        """What is spent of the budget, or reserved by any worker."""
         alive = [lease for lease in self._others if lease.renewed_at_us > now_us - LEASE_US]
-        return sum([lease.reserved_nanos for lease in alive])
+        by_others = sum([lease.reserved_nanos for lease in alive])
+        return self._spent(now_us) + self._in_flight_nanos + by_others
 
     def _all_traffic(self) -> list[Traffic]:
         return self._traffic + [second for lease in self._others for second in lease.traffic]
@@ -207,8 +215,7 @@ class Allowance:
         if not (self.account.rpm or self.account.tpm):
             return Traffic(now_us)
         if not self._traffic or self._traffic[-1].at_us // SECOND_US != now_us // SECOND_US:
-            recent = [second for second in self._traffic if second.at_us > now_us - WINDOW_US]
-            self._traffic = [*recent, Traffic(now_us)]
+            self._traffic = [*_recent(self._traffic, now_us), Traffic(now_us)]
         second = self._traffic[-1]
         second.at_us = now_us
         second.requests += requests
@@ -217,16 +224,27 @@ class Allowance:
 
     def _over_budget(self, now_us: int) -> RefusalError | None:
         budget = self.account.budget_nanos
-        if budget is None:
+        if budget is None or self._taken(now_us) < budget:
             return None
-        spent = self._spent(now_us)
-        if spent >= budget:
-            message = f"This {self.account.kind} has spent its budget of {usd_text(budget)} USD."
-            renewal = _RENEWALS[self.account.budget_period]
-            return RefusalError("insufficient_quota", f"{message} {renewal}")
-        if spent + self._in_flight_nanos + self._reserved_by_others(now_us) < budget:
+        if self._spent(now_us) < budget:
+            return BudgetReservedError()
+        message = f"This {self.account.kind} has spent its budget of {usd_text(budget)} USD."
+        renewal = _RENEWALS[self.account.budget_period]
+        return RefusalError("insufficient_quota", f"{message} {renewal}")
+
+    def _over_share(self, now_us: int) -> RefusalError | None:
+        """Each other worker may have taken as much as this one since they heard from each other."""
+        budget = self.account.budget_nanos
+        unpublished = max(self.reserved_nanos - self._published_nanos, 0)
+        if budget is None or self._taken(now_us) + unpublished * len(self._others) < budget:
             return None
-        return BudgetReservedError()
+        if self._in_flight_nanos:
+            return BudgetReservedError()
+        message = (
+            "The database is away, and this worker has spent its share of what was left of the "
+            f"{self.account.kind}'s budget. Try again later."
+        )
+        return RefusalError("unavailable", message, 1)
 
     def _over_rate(self, now_us: int) -> RefusalError | None:
         traffic = sorted(self._all_traffic(), key=lambda second: second.at_us, reverse=True)
@@ -243,6 +261,10 @@ class Allowance:
             if self.account.tpm and tokens >= self.account.tpm:
                 return _too_fast(self.account, f"{self.account.tpm} tokens", wait_us)
         return None
+
+
+def _recent(traffic: Sequence[Traffic], now_us: int) -> list[Traffic]:
+    return [second for second in traffic if second.at_us > now_us - WINDOW_US]
 
 
 def _share(limit: int | None, used: int) -> float:

@@ -27,7 +27,8 @@ without I/O. A call is decided in the first of these ways that applies:
 2. In an *exchange*: one transaction that locks the key's row, reads the other leases and the
    ledger, decides on every call that waits, and writes this worker's lease. The lock puts the
    workers' decisions in one order. Near a limit the local quota is zero, so every call goes here.
-3. Alone, from the figures that were last read, if the database is away.
+3. Alone, from the figures that were last read, if the database is away. The other workers may be
+   doing the same, so each keeps to an equal share of what was left of a budget.
 
 An exchange also runs four times a second for the keys whose share has changed.
 
@@ -143,7 +144,7 @@ class Limiter:
                 since = allowance.account.period_start(day_of(now_us()))
                 if (spent := self._spending.get(name)) and spent.since == since:
                     allowance.recall(spent.nanos, since)
-                allowance.decide(reservation, self._now())
+                allowance.decide(reservation, self._now(), is_alone=True)
                 self._changed.add(name)
 
     def _now(self) -> int:
@@ -186,3 +187,6 @@ class Limiter:
                     allowance.renew_local_quota(now)
                 leases = {allowance.account.id: allowance.lease(now) for allowance in allowances}
             write_leases(self._database, connection, self._worker, leases)
+        with self._lock:
+            for allowance in allowances:
+                allowance.published(leases[allowance.account.id])

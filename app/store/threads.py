@@ -49,8 +49,9 @@ class DatabaseThread:
         self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
         threading.Thread(target=self._work, name=f"weir-{name}", daemon=True).start()
 
-    async def run(self, job: Callable[[], _Result], timeout_s: float = PATIENCE_S) -> _Result:
+    async def run(self, job: Callable[[], _Result], timeout_s: float | None = None) -> _Result:
         """A job that has begun goes on after the timeout. One that has not is dropped."""
+        timeout_s = timeout_s or PATIENCE_S
         future: Future[_Result] = Future()
         self._jobs.put((future, job))
         try:

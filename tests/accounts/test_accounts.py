@@ -8,7 +8,8 @@ import pytest
 
 from adapters import FailureCode, Usage
 from app.call.refusal import RefusalError
-from app.store import tables
+from app.store import tables, threads
+from app.store.leases import lock_accounts
 from app.store.ledger import record
 from tests.accounts.support import (
     USD,
@@ -65,7 +66,9 @@ class TestWorkers:
         async with accounts_for(settings) as restarted:
             assert await outcome(restarted) == "insufficient_quota"
 
-    async def test_a_large_budget_is_not_overrun_either(self, settings, database):
+    async def test_a_large_budget_is_not_overrun_either(self, settings, database, monkeypatch):
+        # On a busy machine a worker would take the database to be away, and decide alone.
+        monkeypatch.setattr(threads, "PATIENCE_S", 60)
         create_key(database, budget_nanos=500 * USD)
 
         async def spend(worker):
@@ -75,6 +78,26 @@ class TestWorkers:
         async with accounts_for(settings) as one, accounts_for(settings) as two:
             await asyncio.gather(*map(spend, [one, two] * 8))
         assert 500 <= len(rows(database, tables.ledger)) <= 510
+
+    async def test_workers_split_the_rest_of_a_budget_while_the_database_hangs(
+        self, settings, database, monkeypatch
+    ):
+        monkeypatch.setattr(threads, "PATIENCE_S", 60)
+        create_key(database, budget_nanos=22 * USD)
+        async with accounts_for(settings) as one, accounts_for(settings) as two:
+            for worker in (one, two):
+                assert await outcome(worker) == "ok"
+                await usage_by(worker, "key")
+            # A call that costs nothing, so that the first has seen the second's lease too.
+            assert await outcome(one, output_tokens=0) == "ok"
+            await usage_by(one, "key")
+            with monkeypatch.context() as patch, database.write() as connection:
+                patch.setattr(threads, "PATIENCE_S", 0.05)
+                lock_accounts(connection, ["team"])
+                outcomes = [await outcome(worker) for worker in [one, two] * 25]
+            assert outcomes.count("ok") == 20
+            assert outcomes[-2:] == ["unavailable"] * 2
+        assert sum(row.cost_nanos for row in rows(database, tables.ledger)) == 22 * USD
 
     async def test_workers_share_a_rate_limit_that_outlasts_them(self, settings, database):
         create_key(database, rpm=3)

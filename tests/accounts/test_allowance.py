@@ -1,9 +1,10 @@
 from datetime import date
+from types import NoneType
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.access.allowance import LEASE_US, WINDOW_US, Allowance, Reservation
+from app.access.allowance import LEASE_US, WINDOW_US, Allowance, BudgetReservedError, Reservation
 from app.store.keys import Key
 from app.store.leases import Lease
 from app.store.tables import DAY_US, SECOND_US
@@ -47,6 +48,18 @@ def test_the_reservations_of_a_silent_worker_expire():
     budget.observe([Lease(NOW, 10, [])], 0, date.min)
     assert ask(budget, NOW + LEASE_US - 1).refusal.code == "rate_limit_exceeded"
     assert ask(budget, NOW + LEASE_US).refusal is None
+
+
+def test_a_worker_that_is_alone_keeps_to_its_share_of_what_was_left():
+    budget = allowance(budget_nanos=100)
+    budget.observe([Lease(NOW, 0, []), Lease(NOW, 0, [])], 0, date.min)
+    ask(budget, nanos=40)
+    budget.published(budget.lease(NOW))
+    calls = [Reservation("team", nanos=10) for _ in range(3)]
+    for call in calls:
+        budget.decide(call, NOW, is_alone=True)
+    # The third waits, since the calls in flight may cost less than they have reserved.
+    assert [type(call.refusal) for call in calls] == [NoneType, NoneType, BudgetReservedError]
 
 
 def test_tokens_count_as_estimated_and_then_as_used():
