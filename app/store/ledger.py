@@ -20,6 +20,11 @@ from app.store.tables import COUNTS, DAY_US, daily_usage, ledger, tagged_usage, 
 
 MOST_TAGGED_ROWS: Final = 10_000
 """For each key and day. The batch that passes it is still taken whole."""
+MOST_MODELS: Final = 1000
+"""For each key and day. Further ones are booked as `OTHER`."""
+MOST_UNUSED_MODELS: Final = 100
+"""A call without tokens meets this bound, so that mistyped names leave room for real ones."""
+OTHER: Final = "(other)"
 _EPOCH: Final = date(1970, 1, 1)
 _STORED: Final = select(*ledger.primary_key).where(
     ledger.c.started_at_us.in_(bindparam("times", expanding=True))
@@ -36,6 +41,10 @@ _FULL: Final = (
     .where(tagged_usage.c.key_name.in_(bindparam("keys", expanding=True)))
     .group_by(tagged_usage.c.day, tagged_usage.c.key_name)
     .having(func.count() >= bindparam("most"))
+)
+_MODELS: Final = select(*daily_usage.primary_key).where(
+    daily_usage.c.key_name.in_(bindparam("keys", expanding=True)),
+    daily_usage.c.day.in_(bindparam("days", expanding=True)),
 )
 _OPTIONAL: Final = [column.name for column in ledger.columns if column.nullable]
 _REQUIRED: Final = [column.name for column in ledger.columns if not column.nullable]
@@ -100,9 +109,27 @@ def record(database: Database, entries: Sequence[Entry]) -> None:
         for stored in connection.execute(_STORED, {"times": times}):
             fresh.pop(tuple(stored), None)
         if fresh:
+            _bound_models(connection, fresh.values())
             _mark_overflow(connection, [entry for entry in fresh.values() if entry.is_tagged])
             _insert(connection, fresh.values())
             _add_to_sums(database, connection, list(fresh.values()))
+
+
+def _bound_models(connection: Connection, entries: Collection[Entry]) -> None:
+    """Clients choose the names of models. The entry is renamed too, so that all tables agree."""
+    days = [day_of(entry.started_at_us) for entry in entries]
+    asked = {"keys": list({entry.key_name for entry in entries}), "days": list(set(days))}
+    booked: defaultdict[tuple[str, date], set[tuple[str, str]]] = defaultdict(set)
+    for row in connection.execute(_MODELS, asked):
+        booked[row.key_name, row.day].add((row.provider, row.model))
+    for entry, day in zip(entries, days, strict=True):
+        targets, target = booked[entry.key_name, day], (entry.provider, entry.model)
+        if target in targets:
+            continue
+        if len(targets) < (MOST_MODELS if entry.tokens else MOST_UNUSED_MODELS):
+            targets.add(target)
+        else:
+            entry.model = OTHER
 
 
 def _mark_overflow(connection: Connection, tagged: Sequence[Entry]) -> None:

@@ -8,10 +8,9 @@ from sqlalchemy import delete, select
 
 from app.store.database import Database
 from app.store.keys import read_keys
-from app.store.ledger import Entry, add_to, day_of
+from app.store.ledger import OTHER, Entry, add_to, day_of
 from app.store.tables import ledger, tagged_usage
 
-_OTHER_USERS: Final = "(other)"
 _ROWS_AT_ONCE: Final = 1000
 
 
@@ -30,7 +29,7 @@ def fold_some(database: Database, before_us: int) -> bool:
         entries = [Entry(**row) for row in connection.execute(taken.returning(ledger)).mappings()]
         for entry in entries:
             key = keys.get(entry.key_name)
-            entry.end_user = entry.end_user and _OTHER_USERS
+            entry.end_user = entry.end_user and OTHER
             entry.labels = _only(entry.labels, key.labels if key else ())
         add_to(database, connection, tagged_usage, entries)
     return True

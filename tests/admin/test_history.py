@@ -67,6 +67,39 @@ async def test_ids_that_differ_for_each_call_do_not_grow_the_sums(settings, data
     assert spent("key", **{"label:centre": "42"}) == {"ada": 20}
 
 
+def test_invented_models_do_not_grow_the_sums(database, monkeypatch):
+    monkeypatch.setattr(ledger, "MOST_MODELS", 5)
+    monkeypatch.setattr(ledger, "MOST_UNUSED_MODELS", 2)
+    call = {"key_name": "ada", "team": "t", "end_user": "u"}
+    paid = {"output_tokens": 3, "cost_nanos": 5, **call}
+    record(database, [entry(DAYS[0], model=f"refused-{n}", **call) for n in range(10)])
+    for n in [*range(10), 0]:
+        record(database, [entry(DAYS[0], model=f"paid-{n}", **paid)])
+    record(database, [entry(DAYS[1], **call), entry(DAYS[0], key_name="bob")])
+
+    for by in ("key", "team", "user"):
+        report = Report.parse({"by": f"{by},model", "key": "ada", "until": DAYS[0]})
+        assert {
+            model: (sums["requests"], sums["output_tokens"], sums["cost_nanos"])
+            for (_, model), sums in report.sums(database).items()
+        } == {
+            "p/refused-0": (1, 0, 0),
+            "p/refused-1": (1, 0, 0),
+            "p/paid-0": (2, 6, 10),
+            "p/paid-1": (1, 3, 5),
+            "p/(other)": (16, 24, 40),
+        }
+    assert len(list_calls(database, {"model": "p/m"}).data) == 2
+
+
+def test_a_call_beyond_the_bound_on_models_still_names_its_model(weir, monkeypatch):
+    monkeypatch.setattr(ledger, "MOST_MODELS", 0)
+    key = new_key(weir)
+    weir.chat("a/made-up", headers=key)
+    [call] = get(weir, "/admin/calls", key=key.name)["data"]
+    assert (call["model"], call["attempts"][0]["model"]) == ("a/(other)", "a/made-up")
+
+
 def test_pages_leave_out_no_call_and_repeat_none(database):
     entries = [entry(day) for day in DAYS for _ in range(5)]
     record(database, entries)
