@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
 from functools import lru_cache, partial
 from typing import Final, TypeAlias, TypeVar
@@ -107,12 +107,14 @@ class HttpAdapter(LlmAdapter):
                 raise LlmError(classify(body)) from None
             raise malformed_response(f"The provider's answer cannot be read: {error}") from None
 
-    async def fetch_body(self, request: WireRequest) -> tuple[bytes, str]:
+    async def fetch_body(
+        self, request: WireRequest, on_read: Callable[[int], Awaitable[None]] | None = None
+    ) -> tuple[bytes, str]:
         """A whole answer of any kind, with its media type. A break in it has the status 200."""
         response = await self._send(request, "*/*")
         media_type = response.headers.get("content-type", "application/octet-stream")
         try:
-            return await _read(response, _MAX_JSON_BYTES, self.settings), media_type
+            return await _read(response, _MAX_JSON_BYTES, self.settings, None, on_read), media_type
         except LlmError as error:
             raise LlmError(msgspec.structs.replace(error.failure, status=200)) from None
 
@@ -225,12 +227,18 @@ def network_failure(error: httpx.TransportError, settings: RouteSettings) -> Llm
 
 
 async def _read(
-    response: httpx.Response, limit: int, settings: RouteSettings, sieve: VectorSieve | None = None
+    response: httpx.Response,
+    limit: int,
+    settings: RouteSettings,
+    sieve: VectorSieve | None = None,
+    on_read: Callable[[int], Awaitable[None]] | None = None,
 ) -> bytes:
     body, size = sieve.rest if sieve else bytearray(), 0
     keep = sieve.feed if sieve else body.extend
     try:
         async for data in response.aiter_raw():
+            if on_read:
+                await on_read(len(data))
             keep(data)
             size += len(data)
             if size > limit:
