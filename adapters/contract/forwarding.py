@@ -1,5 +1,6 @@
 """Requests that go to a provider as they are, for the APIs of OpenAI's that Weir does not read."""
 
+from collections.abc import Awaitable, Callable
 from typing import Protocol, runtime_checkable
 
 import msgspec
@@ -27,6 +28,8 @@ class ForwardOptions(Struct, frozen=True, kw_only=True):
     uploads: list[Upload] | None = None
     """None for a request in JSON. Otherwise it is a form, and each field is a list of texts."""
     omissions: Omissions = msgspec.field(default_factory=Omissions)
+    on_read: Callable[[int], Awaitable[None]] | None = None
+    """Gets the size of each piece of the answer. No more is read until it returns."""
 
 
 class Forwarded(Struct, frozen=True):

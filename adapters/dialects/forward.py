@@ -34,7 +34,7 @@ _SUMMARY: Final = msgspec.json.Decoder(_Summary | list[Raw] | str)
 
 
 async def forward(adapter: HttpAdapter, options: ForwardOptions) -> Forwarded:
-    body, media_type = await adapter.fetch_body(await offload(_request, options))
+    body, media_type = await adapter.fetch_body(await offload(_request, options), options.on_read)
     try:
         summary = _checked(body, media_type)
     except LlmError as error:

@@ -5,6 +5,7 @@ its body, with the values in it, and with the choices or vectors that it asks fo
 reserved ahead, so a client cannot hold memory by announcing a body that it never sends.
 """
 
+import asyncio
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -22,6 +23,9 @@ BYTES_PER_VALUE: Final = 256
 """A JSON value becomes an object, a part of the conversation and a part of the next request."""
 # Larger shares leave an eighth of the budget to these, so that they cannot lock everyone out.
 _SMALL_SHARE_BYTES: Final = 4 * 2**20
+# So much of an answer never waits, so that a transcript is not held up by large pictures.
+_SMALL_ANSWER_BYTES: Final = 256 * 2**10
+_LOOK_FOR_ROOM_S: Final = 0.02
 
 _current: Final[ContextVar["Share"]] = ContextVar("share")
 
@@ -31,6 +35,9 @@ class MemoryBudget:
         self.used_bytes = 0
         self.uploads = 0
         self.intake = Intake()
+        self.waiting_answers = asyncio.Lock()
+        self.unhindered: Share | None = None
+        """The one whose answer may go on without room."""
         # A large request is parsed in a thread.
         self.lock = threading.Lock()
 
@@ -42,8 +49,10 @@ class Share:
         self.budget = budget
         self.config = config
         self.size = 0
+        self.has_whole_answer = False
         self._limit = config.max_body_memory_bytes or max(8 * config.max_body_bytes, 2**29)
         self._holders = 1
+        self._answer_bytes = 0
 
     def __enter__(self) -> None:
         self._token = _current.set(self)
@@ -62,6 +71,8 @@ class Share:
             self._holders -= 1
             if not self._holders:
                 self.budget.used_bytes -= self.size
+                if self.budget.unhindered is self:
+                    self.budget.unhindered = None
 
     @property
     def is_tight(self) -> bool:
@@ -75,12 +86,28 @@ class Share:
                 self.size += size
                 self.budget.used_bytes += size
 
-    def add_held(self, size: int) -> None:
-        """For what is in memory already. It cannot be refused, but leaves less for others."""
+    async def take_for_answer(self, size: int) -> None:
+        """An answer is paid for, so it waits for room where a request would be refused."""
+        self._answer_bytes += size
+        if self._answer_bytes > _SMALL_ANSWER_BYTES and self.budget.unhindered is not self:
+            await self._wait_for_room(size)
         with self.budget.lock:
             if self._holders:
                 self.size += size
                 self.budget.used_bytes += size
+
+    async def _wait_for_room(self, size: int) -> None:
+        budget = self.budget
+        async with budget.waiting_answers:
+            # Half of the budget stays free for requests.
+            while self._holders and budget.used_bytes + size > self._limit // 2:
+                # One goes on, or answers that have partly arrived would wait for each other.
+                # A slow client keeps that turn only while the memory is full.
+                ahead = budget.unhindered
+                if ahead is None or (ahead.has_whole_answer and budget.used_bytes < self._limit):
+                    budget.unhindered = self
+                    return
+                await asyncio.sleep(_LOOK_FOR_ROOM_S)
 
     def check_room(self, size: int) -> None:
         """Raises `RefusalError` if `take` would."""

@@ -1,10 +1,17 @@
 """OpenAI's other APIs, which pass through to routes of its dialect."""
 
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
 import openai
 import pytest
 
+from app.api.memory import MemoryBudget, Share
+from app.config.schema import Config
 from tests.support.provider import Reply, sse
-from tests.support.weir import route
+from tests.support.weir import eventually, route
 
 SOUND = bytes(range(256)) * 4000
 MODELS = [
@@ -123,6 +130,41 @@ def test_an_answer_that_waits_for_its_client_counts_as_memory(serve, provider):
     with weir.http.stream("POST", "/v1/audio/speech", json=body) as unread:
         assert weir.http.post("/v1/audio/speech", json=body).status_code == 503
         assert len(unread.read()) == len(SOUND) * 32
+
+
+def test_a_client_that_does_not_read_holds_up_no_other_answer(serve, provider):
+    weir = serve({"providers": {"one": route(provider)}, "max_body_memory_bytes": 48 * 2**20})
+    provider.respond = lambda request: Reply([SOUND * 32], content_type="audio/mpeg")
+    body = {"model": "one/m", "input": "Hi"}
+    with weir.http.stream("POST", "/v1/audio/speech", json=body):
+        assert len(weir.http.post("/v1/audio/speech", json=body).content) == len(SOUND) * 32
+
+
+def test_an_answer_counts_as_memory_while_it_arrives(serve, provider):
+    weir = serve({"providers": {"one": route(provider)}, "max_body_memory_bytes": 2**24})
+    go_on, body = threading.Event(), {"model": "one/m", "input": "Hi"}
+    provider.script(Reply([SOUND * 32, go_on], content_type="audio/mpeg"))
+    with ThreadPoolExecutor() as threads, ExitStack() as finish:
+        finish.callback(go_on.set)
+        speech = threads.submit(weir.http.post, "/v1/audio/speech", json=body)
+        eventually(lambda: weir.chat("nowhere/m").status_code == 503)
+    assert speech.result().content == SOUND * 32
+
+
+async def test_many_large_answers_all_arrive_within_half_of_the_memory_and_one_answer():
+    budget, config, used = MemoryBudget(), Config(max_body_memory_bytes=2**24), []
+
+    async def receive(mebibytes):
+        share = Share(budget, config)
+        with share:
+            for _ in range(mebibytes):
+                await share.take_for_answer(2**20)
+                used.append(budget.used_bytes // 2**20)
+                await asyncio.sleep(0)
+
+    await asyncio.gather(*[receive(6) for _ in range(20)])
+    assert (len(used), budget.used_bytes) == (120, 0)
+    assert 8 < max(used) <= 8 + 6
 
 
 def test_a_large_answer_in_json_arrives_whole_and_can_be_replayed(weir, provider):

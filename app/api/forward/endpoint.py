@@ -72,6 +72,7 @@ async def _respond(api: _Api, request: ApiRequest) -> Response:
         fields=unknown_fields(fields, ForwardedRequest.__struct_fields__, omissions),
         uploads=uploads,
         omissions=omissions,
+        on_read=current_share().take_for_answer,
     )
     call = request.call(FORWARD, options)
     if call.cache and call.cache.only_if_cached:
@@ -90,7 +91,7 @@ async def _read_form(request: ApiRequest, content_type: str) -> Form:
 
 async def _answer(answered: Answered[Forwarded]) -> Raw | RawBody | AsyncGenerator[bytes]:
     body, media_type = answered.result.body, answered.result.media_type
-    current_share().add_held(len(body))
+    current_share().has_whole_answer = True
     if len(body) <= _PIECE_BYTES:
         return Raw(body) if "json" in media_type else RawBody(body, media_type)
     return _pieces(body) if "json" in media_type else RawBody(_pieces(body), media_type)
