@@ -2,13 +2,13 @@
 
 from typing import Any, Final
 
-from adapters import CallOptions, Usage
+from adapters import CallOptions, ForwardOptions, Usage
 from app.access.allowance import Reservation
 from app.call.call import Call
 from app.call.records import NANOS_PER_USD, AttemptRecord, CallRecord
 from app.call.refusal import RefusalError
 from app.config.routes import Target
-from app.meter.prices import cost_of
+from app.meter.prices import charges_by_request, cost_of
 from app.store.detail import detail_of
 from app.store.keys import Account
 from app.store.ledger import Entry
@@ -18,6 +18,8 @@ from app.store.text import storable
 # Providers report counts. One that the database refused would hold up every later call.
 _MOST_TOKENS: Final = 10**10
 _MOST_NANOS: Final = 100_000 * NANOS_PER_USD
+# A form's field is a list.
+_PLAIN_TRANSCRIPTS: Final = (["text"], ["srt"], ["vtt"])
 
 
 def reservation_for(account: Account, call: Call[Any, Any]) -> Reservation:
@@ -39,8 +41,31 @@ def _dearest_answer(account: Account, call: Call[Any, Any]) -> int:
                 f"This {account.kind} has a budget, and the price of {storable(target.name)!r} is "
                 "not known. Choose another model, or give this one a `price` in weir.yaml.",
             )
+        if _has_uncounted_cost(call, target):
+            raise RefusalError(
+                "permission_denied",
+                f"This {account.kind} has a budget, and {storable(target.name)!r} is priced by "
+                "tokens that this answer would not report. Ask for JSON or, for speech, for "
+                "`stream_format: sse`. Or give the model a `price.request` in weir.yaml.",
+            )
         dearest = max(dearest, cost.nanos)
     return dearest
+
+
+def _has_uncounted_cost(call: Call[Any, Any], target: Target) -> bool:
+    """Plain sound and plain text have no place for counts, and Weir cannot estimate sound."""
+    options = call.options
+    if not isinstance(options, ForwardOptions) or charges_by_request(target):
+        return False
+    answer_format = options.fields.get("response_format")
+    if options.path == "/audio/speech" and options.fields.get("stream_format") != "sse":
+        sound = Usage(0, 1000)
+    elif options.path.startswith("/audio/") and answer_format in _PLAIN_TRANSCRIPTS:
+        sound = Usage(1000, 1000)
+    else:
+        return False
+    cost = cost_of(target, sound, call.started_at)
+    return cost is not None and cost.nanos > 0
 
 
 def _most_output(call: Call[Any, Any], target: Target) -> int:

@@ -193,3 +193,29 @@ def test_middleware_sees_the_texts(serve, provider):
 def test_what_is_not_served_says_so(weir, path):
     response = weir.http.post(path)
     assert response.status_code == 404 and "does not serve" in response.text
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "status"),
+    [
+        ("speech", {"model": "one/tokens"}, 403),
+        ("speech", {"model": "one/tokens", "stream_format": "sse"}, 200),
+        ("speech", {"model": "one/flat"}, 200),
+        ("speech", {"model": "one/by-text"}, 200),
+        ("transcriptions", {"model": "one/by-text", "response_format": "srt"}, 403),
+        ("transcriptions", {"model": "one/flat", "response_format": "text"}, 200),
+        ("transcriptions", {"model": "one/tokens"}, 200),
+    ],
+)
+def test_a_budget_cannot_buy_tokens_that_the_answer_will_not_count(
+    serve, provider, path, fields, status
+):
+    models = [*MODELS, {"id": "by-text", "price": {"input": 60}}]
+    weir = serve({"providers": {"one": route(provider, models=models)}}, api_key="the-admin-key")
+    key = weir.http.post("/admin/keys", json={"name": "ada", "budget_usd": 5}).json()["secret"]
+    provider.script(Reply.json({}))
+    sent = {"json": fields} if path == "speech" else {"data": fields, "files": {"file": SOUND}}
+    response = weir.http.post(
+        f"/v1/audio/{path}", headers={"x-api-key": key, "authorization": ""}, **sent
+    )
+    assert (response.status_code, len(provider.requests)) == (status, status == 200)
