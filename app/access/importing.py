@@ -68,8 +68,7 @@ def import_keys(editor: Editor, rows: Sequence[tuple[int, Row]]) -> list[str]:
 class _Importer:
     def __init__(self, editor: Editor, rows: Sequence[Row]) -> None:
         self._editor = editor
-        self._known = {key.secret_sha256 for key in editor.keys.values()}
-        self._known |= {key.old_secret_sha256 or "" for key in editor.keys.values()}
+        self._known = editor.known_digests()
         self._key_aliases = Counter(row["key_alias"] for row in rows)
         self._team_aliases = Counter({row["team_id"]: row["team_alias"] for row in rows}.values())
         self._counts: Counter[str] = Counter()

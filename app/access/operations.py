@@ -16,7 +16,7 @@ from app.access.views import (
     settings_of,
     team_view,
 )
-from app.store.audit import Transaction, changing
+from app.store.audit import IMPORTED_SECRET, Transaction, changing
 from app.store.database import Database
 from app.store.errors import ConflictError, FieldError, suggestion
 from app.store.keys import (
@@ -69,6 +69,13 @@ class Editor:
                 "keeps its name too, for the ledger."
             )
         self._save(action, None, key)
+
+    def known_digests(self) -> set[str]:
+        """Of the secrets that keys have, had last, or were imported with."""
+        digests = self._transaction.imported_digests()
+        for key in self.keys.values():
+            digests |= {key.secret_sha256, key.old_secret_sha256 or ""}
+        return digests
 
     def update_key(self, name: str, form: KeyChange) -> View:
         key = self._unrevoked(name)
@@ -135,6 +142,8 @@ class Editor:
             self.teams[after.name] = after
         save(self.database, self._transaction.connection, after)
         changes = _differences(_audited(before) if before else {}, _audited(after))
+        if isinstance(after, Key) and action == "import":
+            changes[IMPORTED_SECRET] = after.secret_sha256
         self._transaction.note(f"{after.kind}.{action}", after.name, changes)
         return after
 

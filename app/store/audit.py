@@ -20,6 +20,8 @@ PARAMETERS: Final = (*_FILTERS, "limit", "before")
 _LOCK: Final = select(func.pg_advisory_xact_lock(int.from_bytes(b"audit")))
 _LAST_ID: Final = select(func.coalesce(func.max(audit.c.id), 0))
 _SAME_RELOAD_US: Final = 3 * SECOND_US
+IMPORTED_SECRET: Final = "secret_sha256"
+"""Among the changes of `key.import`, since a rotation replaces the key's own. It is never shown."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Transaction:
             "changes": changes,
         }
         self.connection.execute(insert(audit), entry)
+
+    def imported_digests(self) -> set[str]:
+        imports = self.connection.scalars(select(audit.c.changes).filter_by(action="key.import"))
+        return {changes.get(IMPORTED_SECRET, "") for changes in imports}
 
 
 @contextmanager
@@ -77,7 +83,7 @@ def read_audit(database: Database, parameters: Parameters) -> Page:
             "actor": row.actor,
             "action": row.action,
             "subject": row.subject,
-            "changes": row.changes,
+            "changes": {name: one for name, one in row.changes.items() if name != IMPORTED_SECRET},
         }
         for row in rows[:limit]
     ]

@@ -87,6 +87,19 @@ async def test_imported_clients_keep_their_secrets_and_limits(run, export, setti
         ]
 
 
+@pytest.mark.parametrize("later_alias", ["ada", "renamed"])
+async def test_a_later_import_does_not_bring_back_a_rotated_secret(
+    run, export, settings, later_alias
+):
+    run("keys", "import", export({"key_alias": "ada"}))
+    run("keys", "rotate", "ada")
+    run("keys", "import", export({"key_alias": later_alias}, {"key_alias": "bob"}))
+    assert [key["name"] for key in listed(run, "keys", "list")] == ["ada", "bob"]
+    assert digest_of("sk-0") not in json.dumps(listed(run, "audit"))
+    async with accounts_for(settings) as accounts:
+        assert await outcome(accounts, secret="sk-0") == "invalid_api_key"
+
+
 @pytest.mark.parametrize(
     ("row", "fault"),
     [
