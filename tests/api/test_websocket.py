@@ -168,6 +168,25 @@ def test_connections_and_their_calls_are_bounded(start, provider):
     assert len(provider.requests) == 1
 
 
+def test_refusals_are_listed_with_their_key(start):
+    weir = start({"max_calls_in_flight": 1, "max_body_bytes": 2000}, api_key="the-admin-key")
+    secret = weir.http.post("/admin/keys", json={"name": "ada"}).json()["secret"]
+    headers = {"authorization": f"Bearer {secret}", "x-weir-labels": "job=7"}
+    with opened(weir, **headers) as socket:
+        with pytest.raises(InvalidStatus) as refused:
+            opened(weir, **headers)
+        ids = [refused.value.response.headers["x-request-id"]]
+        for message in ("not JSON", "x" * 3_000_000):
+            socket.send(message)
+            ids.append(events(socket)[-1]["headers"]["x-request-id"])
+    calls = weir.http.get("/admin/calls", params={"key": "ada", "label:job": "7"}).json()["data"]
+    assert [(call["id"], call["status"], call["refusal"]) for call in reversed(calls)] == [
+        (ids[0], 503, "overload"),
+        (ids[1], 400, "invalid"),
+        (ids[2], 413, "too_large"),
+    ]
+
+
 def test_each_call_meets_its_keys_limits_and_a_running_one_outlasts_sigterm(provider, tmp_path):
     go_on = threading.Event()
     provider.respond = lambda request: chat.answer("Hello")

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,10 +13,10 @@ from starlette.types import Receive, Scope, Send
 
 from adapters import LlmError
 from adapters.toolkit import is_large_request, offload
-from app.api.auth import caller_of, gateway_of
+from app.api.auth import gateway_of
 from app.api.body import LARGE_BYTES
+from app.api.endpoint import ApiRequest
 from app.api.memory import COPIES, Share, current_share
-from app.api.refusals import refuse
 from app.api.responses.endpoint import RESPONSES
 from app.api.responses.exchange import ClientEvent, Exchange, client_event, request_scope
 from app.api.responses.session import MAX_LANES, Session
@@ -47,20 +46,22 @@ class ResponsesSocket:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         socket, handshake = WebSocket(scope, receive, send), Request(request_scope(scope))
-        limit = gateway_of(handshake).table.config.max_calls_in_flight
-        try:
-            await caller_of(handshake)
-            if self._open >= limit:
-                message = f"The gateway has {limit} WebSockets open (`max_calls_in_flight`)."
-                raise RefusalError("unavailable", f"{message} Try again.", 1, reason="overload")
-        except (LlmError, RefusalError) as error:
-            await socket.send_denial_response(_refusal(handshake, error))
+        verdict = await replace(RESPONSES, respond=self._admit).handle(handshake)
+        if verdict.status_code != status.HTTP_101_SWITCHING_PROTOCOLS:
+            await socket.send_denial_response(verdict)
             return
         self._open += 1
         try:
             await _Connection(socket, handshake).serve()
         finally:
             self._open -= 1
+
+    async def _admit(self, request: ApiRequest) -> Response:
+        limit = request.gateway.table.config.max_calls_in_flight
+        if self._open >= limit:
+            message = f"The gateway has {limit} WebSockets open (`max_calls_in_flight`). Try again."
+            raise RefusalError("unavailable", message, 1, reason="overload")
+        return Response(status_code=status.HTTP_101_SWITCHING_PROTOCOLS)
 
 
 class _Connection:
@@ -172,10 +173,16 @@ class _Connection:
             await self._socket.close(code)
 
     async def _refuse(self, error: LlmError | RefusalError, lane: str | None) -> None:
+        """Through the endpoint, which lists the refusal under its key."""
+
+        async def respond(request: ApiRequest) -> Response:
+            response = RESPONSES.error_response(request.refuse(error))
+            response.headers["x-request-id"] = request.id
+            return response
+
         exchange = Exchange(b"", lane, self._send_text, self._has_left)
-        await _refusal(self._handshake, error)(
-            self._handshake.scope, exchange.receive, exchange.send
-        )
+        endpoint = replace(RESPONSES, respond=respond)
+        await endpoint(dict(self._handshake.scope), exchange.receive, exchange.send)
 
     async def _send_text(self, text: bytes) -> None:
         try:
@@ -190,11 +197,3 @@ class _Connection:
 
     def _new_share(self) -> Share:
         return Share(self._budget, self._gateway.table.config)
-
-
-def _refusal(handshake: Request, error: LlmError | RefusalError) -> Response:
-    request_id = f"req_{secrets.token_hex(12)}"
-    problem = refuse(gateway_of(handshake), request_id, RESPONSES.api, error, sender=None)
-    response = RESPONSES.error_response(problem)
-    response.headers["x-request-id"] = request_id
-    return response
