@@ -15,6 +15,7 @@ from adapters.contract.details import (
     to_details,
 )
 from adapters.contract.failures import answer_too_long, invalid_request
+from adapters.contract.messages import MediaKind
 from adapters.contract.options import HINTS
 from adapters.contract.sender import current_sender
 from adapters.contract.settings import StrictModel
@@ -36,6 +37,7 @@ __all__ = [
     "RESPONSES_FORMAT",
     "Billing",
     "Detail",
+    "MediaKind",
     "StrictModel",
     "Unit",
     "all_blocks",

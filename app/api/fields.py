@@ -11,11 +11,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from adapters import Effort, JsonObject, MediaBlock, Omissions, ProviderTool, Tool, ToolChoice
-from adapters.toolkit import HINTS, invalid_request, is_json
+from adapters.toolkit import HINTS, MediaKind, invalid_request, is_json
 from app.api.memory import COPIES, current_share
 
 EffortWord: TypeAlias = Effort | Literal["none", "auto", "default"]
-MediaKind: TypeAlias = Literal["image", "file", "audio", "video"]
 
 Name = Annotated[str, Meta(min_length=1)]
 TokenLimit = Annotated[int, Meta(ge=0, le=2**31)]

@@ -2,11 +2,10 @@
 
 from typing import Literal, TypeAlias
 
+from adapters.contract.messages import MediaKind
 from adapters.contract.options import HINTS
 from adapters.translate.policy import KNOBS
 from adapters.translate.rules import TemplateRules
-
-MediaKind: TypeAlias = Literal["image", "file", "audio", "video"]
 
 Prefill: TypeAlias = Literal[
     "as-sent", "accepted", "never", "bare", "prefix", "partial", "continue_final_message"

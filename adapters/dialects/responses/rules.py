@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from adapters.dialects.chat.rules import CommonRules, MediaKind
+from adapters.contract.messages import MediaKind
+from adapters.dialects.chat.rules import CommonRules
 from adapters.translate.repairs import NO_MEDIA, TEMPLATE_REMEDIES, Remedy
 
 

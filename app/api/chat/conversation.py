@@ -18,10 +18,10 @@ from adapters import (
     ToolCallBlock,
     ToolResultBlock,
 )
-from adapters.toolkit import GEMINI_FORMAT, from_details
+from adapters.toolkit import GEMINI_FORMAT, MediaKind, from_details
 from app.api.body import missing, note_unknown
 from app.api.chat.shapes import ChatMessage, ContentPart, EarlierToolCall, InputFile, MediaUrl
-from app.api.fields import MediaKind, arguments_text, cache_marker, inline_file, media_at
+from app.api.fields import arguments_text, cache_marker, inline_file, media_at
 
 Content = TextBlock | MediaBlock | ProviderBlock
 

@@ -15,9 +15,9 @@ from adapters import (
     ProviderBlock,
     TextBlock,
 )
-from adapters.toolkit import invalid_request
+from adapters.toolkit import MediaKind, invalid_request
 from app.api.body import convert, note_unknown
-from app.api.fields import MediaKind, media_at
+from app.api.fields import media_at
 from app.api.messages.shapes import (
     Base64Source,
     Content,
