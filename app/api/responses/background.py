@@ -18,7 +18,7 @@ from app.api.responses.turns import KeptResponse, NewTurn, Turns, not_found
 from app.api.resume.calls import LoggedStream
 from app.api.resume.follow import follow, parse_event_id
 from app.api.resume.key import IdempotencyKey
-from app.api.resume.once import RESUMED
+from app.api.resume.once import as_resumed
 from app.call.call import Generation, now
 from app.call.operations import Choices
 from app.call.outcome import Outcome
@@ -186,9 +186,7 @@ async def _again(
         response = await responses.stream(request.http, response_id, 0)
     else:
         response = json_response((await responses.get(response_id)).response)
-    response.headers[RESUMED] = "true"
-    request.gateway.metrics.resumes.inc()
-    return response
+    return as_resumed(request, response)
 
 
 def _is_running(kept: KeptResponse | None) -> bool:

@@ -6,23 +6,23 @@ from functools import partial
 from typing import Any, Final
 
 from fastapi import Response
+from msgspec.structs import replace
 
 from app.api.encoder import Encoder, NumberingEncoder
 from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
+from app.api.outbox import Outbox
 from app.api.resume.calls import LoggedBody, LoggedCall, LoggedStream
 from app.api.resume.follow import LastWords, follow, parse_event_id
 from app.api.resume.key import IdempotencyKey
 from app.call.call import Call
 from app.call.operations import Result
 from app.call.outcome import Answered
-from app.call.records import CallRecord, Spend
 from app.call.refusal import RefusalError
+from app.dispatch.running import RunningCall
 from app.kept.entries import Head, LogName
 from app.kept.reader import LogLostError, LogReader
 from app.kept.writer import LogTerms, LogWriter
-
-RESUMED: Final = "x-weir-resumed"
 
 _GONE: Final = (
     "There is nothing to resume: no call with this `Idempotency-Key` and `Last-Event-ID` is kept. "
@@ -46,6 +46,13 @@ async def stream_once(
     if event_id := request.headers.get("last-event-id"):
         return await _resume(request, key, event_id, last_words)
     return await _once(request, key, call, partial(LoggedStream, encoder), last_words)
+
+
+def as_resumed(request: ApiRequest, response: Response) -> Response:
+    """Marks and counts the answer of a call that an earlier request began."""
+    response.headers["x-weir-resumed"] = "true"
+    request.gateway.metrics.resumes.inc()
+    return response
 
 
 async def _once(
@@ -93,9 +100,7 @@ async def _join(
     gateway.logs.check_room(config.max_calls_in_flight)
     reader = gateway.logs.reader(name, position, config.resume_ms / 1000)
     response = await follow(request.http, reader, last_words, _takes_only_data(request))
-    response.headers[RESUMED] = "true"
-    gateway.metrics.resumes.inc()
-    return response
+    return as_resumed(request, response)
 
 
 def _takes_only_data(request: ApiRequest) -> bool:
@@ -108,21 +113,6 @@ def _last_words(
 ) -> bytes:
     if isinstance(encoder, NumberingEncoder):
         return encoder.fail_after(reader.first_event, reader.position, problem)
-    target = call.targets[0]
-    record = CallRecord(
-        id=call.id,
-        api=call.api,
-        operation=call.operation.name,
-        key_name=call.caller.name,
-        requested=call.destination.name,
-        provider=target.route.name,
-        model=target.model,
-        started_at=call.started_at,
-        duration_s=0,
-        first_token_s=None,
-        failure=problem.failure.code,
-        finish=None,
-        attempts=(),
-        answer=Spend.of(()),
-    )
-    return encoder.fail(problem, record)
+    record = RunningCall(call, Outbox(encoder)).record(problem.failure)
+    # Only the worker that made the attempts knew all that was dropped.
+    return encoder.fail(problem, replace(record, dropped=()))
