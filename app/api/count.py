@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-import msgspec
 from fastapi import Response
 from msgspec.structs import replace
 
 from adapters import CallOptions, LlmError, LlmRuntime
 from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
+from app.api.json_response import json_response
 from app.api.receipt import dropped_header
 from app.call.call import Generation
 from app.call.operations import GENERATE
@@ -43,7 +43,7 @@ async def _count(
         tokens, headers["x-weir-estimated"] = call.prompt_estimate, "true"
     if dropped := options.omissions.names:
         headers["x-weir-dropped"] = dropped_header(dropped)
-    return Response(msgspec.json.encode(answer_of(tokens)), 200, headers, "application/json")
+    return json_response(answer_of(tokens), headers=headers)
 
 
 async def _providers_count(runtime: LlmRuntime, options: CallOptions) -> int | None:

@@ -40,6 +40,11 @@ class Envelope(Struct, omit_defaults=True):
 _ENVELOPE: Final = msgspec.json.Decoder(Envelope)
 
 
+def is_signed(state: ReplayState | None) -> bool:
+    """Whether it holds more than ids, which a provider can do without."""
+    return bool(state and (state.signature or state.encrypted))
+
+
 def pack(envelope: Envelope) -> str:
     """Never empty: clients drop thinking without a signature, or turn it into text."""
     return _PREFIX + base64.urlsafe_b64encode(msgspec.json.encode(envelope)).decode()

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-import msgspec
 from fastapi import Response
 from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters import Failure, FailureCode, LlmError
+from app.api.json_response import json_response
 from app.call.headroom import Headroom
 from app.call.refusal import RefusalCode, RefusalError
 
@@ -118,5 +118,4 @@ def openai_error(problem: Problem) -> Error:
 
 
 def openai_error_response(problem: Problem) -> Response:
-    body = msgspec.json.encode(ErrorBody(openai_error(problem)))
-    return Response(body, problem.status, problem.headers, "application/json")
+    return json_response(ErrorBody(openai_error(problem)), problem.status, problem.headers)

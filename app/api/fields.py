@@ -103,6 +103,11 @@ def unknown_fields(body: JsonObject, known: Collection[str], omissions: Omission
     return unknown
 
 
+def other_fields(sent: JsonObject, known: Collection[str]) -> JsonObject:
+    """Those of an object inside a request that Weir does not know. A null counts as left out."""
+    return {name: value for name, value in sent.items() if not (name in known or value is None)}
+
+
 def route_and_extra(body: JsonObject, known: Collection[str], omissions: Omissions) -> JsonObject:
     """The options `provider` and `extra`. An object in `provider` is OpenRouter's preferences."""
     extra, provider = unknown_fields(body, known, omissions), body.get("provider", "")

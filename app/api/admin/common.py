@@ -12,6 +12,7 @@ from app.access.forms import Form
 from app.access.operations import Editor, editing
 from app.api.auth import caller_of, gateway_of
 from app.api.errors import Problem, openai_error_response
+from app.api.json_response import json_response
 from app.api.memory import current_share
 from app.api.upload import receive_body
 from app.call.caller import Caller
@@ -93,7 +94,7 @@ async def edit(request: Request, change: Callable[[Editor], T]) -> T:
 
 
 def answer(content: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), status, NO_STORE, "application/json")
+    return json_response(content, status, NO_STORE)
 
 
 async def answer_admin_error(_: Request, error: Exception) -> Response:

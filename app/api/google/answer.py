@@ -15,11 +15,10 @@ from adapters import (
     MediaBlock,
     ProviderBlock,
     ReasoningBlock,
-    ReplayState,
     TextBlock,
 )
 from adapters.toolkit import blocks_of, without_none
-from app.api.envelope import Envelope
+from app.api.envelope import Envelope, is_signed
 from app.api.fields import arguments_object
 from app.api.google.signatures import signature_of
 from app.api.receipt import Receipt, receipt_of
@@ -75,9 +74,9 @@ def part_of(block: AnswerBlock, shows_thoughts: bool) -> JsonObject | None:
     """None for a function call, which waits for the end, and for a block with nothing to show."""
     part: JsonObject
     match block:
-        case TextBlock() if block.text or _is_signed(block.replay_state):
+        case TextBlock() if block.text or is_signed(block.replay_state):
             part = {"text": block.text}
-        case ReasoningBlock() if shows_thoughts and (block.text or _is_signed(block.replay_state)):
+        case ReasoningBlock() if shows_thoughts and (block.text or is_signed(block.replay_state)):
             part = {"text": block.text, "thought": True}
         case MediaBlock(data=str(data)):
             part = {"inlineData": {"mimeType": block.media_type, "data": data}}
@@ -87,13 +86,9 @@ def part_of(block: AnswerBlock, shows_thoughts: bool) -> JsonObject | None:
             part = dict(block.data)
         case _:
             return None
-    if _is_signed(block.replay_state):
+    if is_signed(block.replay_state):
         part["thoughtSignature"] = signature_of(Envelope(block.replay_state))
     return part
-
-
-def _is_signed(state: ReplayState | None) -> bool:
-    return bool(state and (state.signature or state.encrypted))
 
 
 def _candidate(index: int, answer: Answer, parts: list[JsonObject]) -> JsonObject:

@@ -2,13 +2,13 @@
 
 from typing import Final
 
-import msgspec
 from fastapi import Response
 from msgspec import Struct
 
 from adapters import JsonObject
 from adapters.toolkit import without_none
 from app.api.errors import Problem, in_own_words
+from app.api.json_response import json_response
 
 _STATUSES: Final = {
     401: "UNAUTHENTICATED",
@@ -56,5 +56,4 @@ def error_of(problem: Problem) -> GoogleError:
 
 
 def error_response(problem: Problem) -> Response:
-    body = msgspec.json.encode(GoogleErrorBody(error_of(problem)))
-    return Response(body, problem.status, problem.headers, "application/json")
+    return json_response(GoogleErrorBody(error_of(problem)), problem.status, problem.headers)

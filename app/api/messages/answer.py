@@ -21,7 +21,7 @@ from adapters import (
     Usage,
 )
 from adapters.toolkit import ANTHROPIC_FORMAT
-from app.api.envelope import Envelope, pack
+from app.api.envelope import Envelope, is_signed, pack
 from app.api.fields import arguments_object
 from app.api.messages.usage import MessageUsage, counts_of, final_counts, with_unknown_counts
 from app.api.unknown import unknown_in, with_unknown
@@ -150,7 +150,7 @@ def closing_blocks(answer: Answer, unsigned_calls: Collection[str] = ()) -> list
     detached = []
     texts = 0
     for block in answer.blocks:
-        state = _signed(block.replay_state)
+        state = block.replay_state if is_signed(block.replay_state) else None
         if isinstance(block, TextBlock):
             is_shown = content_block(block) is not None
             detached.append(Envelope(state, text_number=texts if is_shown else None))
@@ -173,20 +173,16 @@ def ending_of(answer: Answer) -> Ending:
     return Ending(stop_reason="pause_turn" if reason.paused else "end_turn")
 
 
-def _signed(state: ReplayState | None) -> ReplayState | None:
-    return state if state and (state.signature or state.encrypted) else None
-
-
 def _thought(text: str, state: ReplayState | None) -> Thinking | RedactedThinking | None:
     if text or (state and state.signature):
         return Thinking(text, pack(Envelope(state)))
-    return RedactedThinking(pack(Envelope(state))) if _signed(state) else None
+    return RedactedThinking(pack(Envelope(state))) if is_signed(state) else None
 
 
 def _tool_use(call: ToolCallBlock) -> ToolUse:
     use = ToolUse(call.id, call.name, Raw(arguments_object(call.arguments)), DIRECT)
     state = call.replay_state
-    if _signed(state):
+    if is_signed(state):
         use.signature = pack(Envelope(state))
     if state and state.format == ANTHROPIC_FORMAT and state.extra:
         use.caller = state.extra.get("caller") or DIRECT

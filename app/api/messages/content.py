@@ -17,7 +17,7 @@ from adapters import (
 )
 from adapters.toolkit import MediaKind, invalid_request
 from app.api.body import convert, note_unknown
-from app.api.fields import media_at
+from app.api.fields import media_at, other_fields
 from app.api.messages.shapes import (
     Base64Source,
     Content,
@@ -61,13 +61,8 @@ def _read(block: JsonObject, shape: type[S], path: str, omissions: Omissions) ->
 
 def own_fields(sent: JsonObject, shape: type[Struct]) -> BlockFields | None:
     """Those that Weir does not know, for a route of this dialect."""
-    others = other_fields(sent, shape)
+    others = other_fields(sent, shape.__struct_fields__)
     return BlockFields("messages", others) if others else None
-
-
-def other_fields(sent: JsonObject, shape: type[Struct]) -> JsonObject:
-    known = shape.__struct_fields__
-    return {name: value for name, value in sent.items() if not (name in known or value is None)}
 
 
 def read_parts(content: Content, path: str, omissions: Omissions) -> list[Part]:
@@ -140,8 +135,8 @@ def _media(kind: MediaKind, source: Base64Source | UrlSource | FileSource, path:
 def _with_markup(
     media: MediaBlock, param: ImageParam | DocumentParam, sent: JsonObject
 ) -> MediaBlock:
-    others = other_fields(sent, type(param))
-    source = other_fields(sent["source"], type(param.source))
+    others = other_fields(sent, param.__struct_fields__)
+    source = other_fields(sent["source"], param.source.__struct_fields__)
     del source["type"]
     if source:
         others["source"] = source

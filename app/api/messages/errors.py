@@ -2,12 +2,12 @@
 
 from typing import Final
 
-import msgspec
 from fastapi import Response
 from msgspec import Struct
 
 from adapters import FailureCode
 from app.api.errors import Problem, in_own_words
+from app.api.json_response import json_response
 
 _TYPES: Final = {
     400: "invalid_request_error",
@@ -52,5 +52,4 @@ def error_of(problem: Problem) -> MessagesError:
 
 
 def error_response(problem: Problem) -> Response:
-    body = msgspec.json.encode(MessagesErrorBody(error_of(problem)))
-    return Response(body, problem.status, problem.headers, "application/json")
+    return json_response(MessagesErrorBody(error_of(problem)), problem.status, problem.headers)

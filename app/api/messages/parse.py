@@ -20,8 +20,8 @@ from adapters import (
 )
 from adapters.toolkit import all_blocks, invalid_request
 from app.api.body import convert, missing, note_unknown
-from app.api.fields import check_tool_choice, effort_of, unknown_fields
-from app.api.messages.content import other_fields, own_fields
+from app.api.fields import check_tool_choice, effort_of, other_fields, unknown_fields
+from app.api.messages.content import own_fields
 from app.api.messages.conversation import read_history
 from app.api.messages.shapes import (
     CountRequest,
@@ -138,7 +138,7 @@ def _native_fields(body: JsonObject, omissions: Omissions) -> JsonObject:
     wanted = body.get("output_config", {}).get("format") or body.get("output_format", {})
     note_unknown(wanted, OutputFormat.__struct_fields__, "output_config.format", omissions)
     for name, shape in _PARTLY_READ.items():
-        others = other_fields(body.get(name, {}), shape)
+        others = other_fields(body.get(name, {}), shape.__struct_fields__)
         # Every route shows what it can of its thinking.
         if others.get("display") == "summarized":
             del others["display"]

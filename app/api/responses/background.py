@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Final
 
-import msgspec
 from fastapi import Request, Response
 
 from adapters import JsonObject
 from adapters.toolkit import invalid_request
 from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
+from app.api.json_response import json_response
 from app.api.responses.answer import ResponseMaker, as_failed
 from app.api.responses.encode import ResponsesEncoder
 from app.api.responses.turns import KeptResponse, NewTurn, Turns, not_found
@@ -146,7 +146,7 @@ async def begin(
         await responses.turns.delete(maker.id)
         await store.delete([name.head, name.segment(0), *([key.secret] if key else [])])
     elif not streamed:
-        return json_response(first, opening.headers)
+        return json_response(first, headers=opening.headers)
     return await follow(request.http, reader, _cut)
 
 
@@ -164,10 +164,6 @@ async def keep(gateway: Gateway, turns: Turns, turn: NewTurn, response: JsonObje
                 if now() >= give_up or gateway.pipeline.has_drained:
                     raise
                 await asyncio.sleep(POLL_S)
-
-
-def json_response(body: object, headers: dict[str, str] | None = None) -> Response:
-    return Response(msgspec.json.encode(body), 200, headers, "application/json")
 
 
 async def _holder_of(

@@ -21,7 +21,7 @@ from adapters import (
     ToolCallBlock,
 )
 from adapters.toolkit import RESPONSES_FORMAT
-from app.api.envelope import Envelope, pack
+from app.api.envelope import Envelope, is_signed, pack
 from app.api.responses.tools import Toolbox, custom_input, parsed
 from app.api.unknown import with_unknown
 from app.call.media import is_inline_image
@@ -225,4 +225,4 @@ def _is_needed(state: ReplayState | None) -> bool:
         return False
     # OpenAI wants the call of a deferred function back with the namespace that it gave it.
     namespace = state.extra and state.extra.get("namespace")
-    return state.format != RESPONSES_FORMAT or bool(state.signature or state.encrypted or namespace)
+    return state.format != RESPONSES_FORMAT or is_signed(state) or bool(namespace)

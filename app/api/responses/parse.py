@@ -15,7 +15,7 @@ from adapters import (
 )
 from adapters.toolkit import HINTS, invalid_request, offload
 from app.api.body import convert, missing, note_unknown
-from app.api.fields import effort_of, hints_in, route_and_extra
+from app.api.fields import effort_of, hints_in, other_fields, route_and_extra
 from app.api.responses import summary
 from app.api.responses.conversation import HistoryReader
 from app.api.responses.echo import echo_of
@@ -140,18 +140,14 @@ def _parsed(
 
 def _native_fields(request: ResponsesRequest, body: JsonObject) -> JsonObject:
     """What only a Responses route can honour. Values that ask for nothing are left out."""
-    reasoning = _others(body.get("reasoning", {}), "effort")
+    reasoning = other_fields(body.get("reasoning", {}), ("effort",))
     native = {name: body.get(name) for name in _ONLY_IN_RESPONSES} | {
         "reasoning": {name: value for name, value in reasoning.items() if value != "auto"},
-        "text": _others(body.get("text", {}), *TextOptions.__struct_fields__),
+        "text": other_fields(body.get("text", {}), TextOptions.__struct_fields__),
         "include": [name for name in request.include if name not in _INCLUDED_ON_ANY_ROUTE],
         "truncation": None if request.truncation == "disabled" else request.truncation,
     }
     return {name: value for name, value in native.items() if value not in (None, [], {})}
-
-
-def _others(fields: JsonObject, *known: str) -> JsonObject:
-    return {name: value for name, value in fields.items() if not (name in known or value is None)}
 
 
 def _response_format(

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from adapters.toolkit import offload
 from app.api.auth import caller_of, gateway_of
-from app.api.responses.background import Responses, json_response
+from app.api.json_response import json_response
+from app.api.responses.background import Responses
 from app.api.responses.input_items import page_of
 from app.api.responses.replay import events_of
 
