@@ -234,7 +234,7 @@ def test_the_access_log_of_plain_uvicorn_has_no_id():
 
 
 def test_a_background_response_waits_out_an_outage(pair, monkeypatch):
-    monkeypatch.setattr("app.api.responses.background.LEASE_S", 0)
+    monkeypatch.setattr("app.api.responses.kept.LEASE_S", 0)
     go_on = paused_answer(pair)
     made = create(pair.one, background=True)
     counted = pair.one.metric("weir_attempts_total")

@@ -5,11 +5,7 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from adapters import (
-    JsonObject,
-    UnknownFields,
-    Usage,
-)
+from adapters import JsonObject, UnknownFields, Usage
 from app.api.unknown import unknown_in
 from app.call.operations import Choices
 from app.call.outcome import Answered

@@ -8,9 +8,7 @@ import msgspec
 from fastapi import Response
 from msgspec import Struct
 
-from adapters import (
-    JsonObject,
-)
+from adapters import JsonObject
 from adapters.toolkit import offload
 from app.api.endpoint import ApiRequest, Endpoint
 from app.api.respond import whole

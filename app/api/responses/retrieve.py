@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from adapters.toolkit import offload
 from app.api.auth import caller_of, gateway_of
 from app.api.json_response import json_response
-from app.api.responses.background import Responses
 from app.api.responses.input_items import page_of
+from app.api.responses.kept import Responses
 from app.api.responses.replay import events_of
 
 router = APIRouter(prefix="/responses/{response_id}")
@@ -58,4 +58,4 @@ async def list_input_items(
 
 
 async def _responses(request: Request) -> Responses:
-    return Responses.of(gateway_of(request), (await caller_of(request)).name)
+    return Responses(gateway_of(request), (await caller_of(request)).name)
