@@ -17,7 +17,7 @@ from app.store.text import storable, time_text
 
 _FILTERS: Final = ("actor", "action", "subject")
 PARAMETERS: Final = (*_FILTERS, "limit", "before")
-_LOCK: Final = select(func.pg_advisory_xact_lock(int.from_bytes(b"audit")))
+_LOCK: Final = int.from_bytes(b"audit")
 _LAST_ID: Final = select(func.coalesce(func.max(audit.c.id), 0))
 _SAME_RELOAD_US: Final = 3 * SECOND_US
 IMPORTED_SECRET: Final = "secret_sha256"
@@ -49,8 +49,7 @@ class Transaction:
 def changing(database: Database, actor: str) -> Iterator[Transaction]:
     """Changes take turns, so each sees all earlier ones, and the ids are in their order."""
     with database.write() as connection:
-        if not database.is_file:
-            connection.execute(_LOCK)
+        database.take_turn(connection, _LOCK)
         yield Transaction(connection, actor)
 
 

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Final, Self
 
 from sqlalchemy import (
+    BigInteger,
     Column,
     Connection,
     Executable,
     Table,
+    bindparam,
     delete,
     func,
     insert,
@@ -32,6 +34,7 @@ from app.store.errors import StorageError
 from app.store.folders import locked_folder
 
 _MIGRATION_LOCK: Final = int.from_bytes(b"weir")
+_TAKE_LOCK: Final = select(func.pg_advisory_xact_lock(bindparam("lock", type_=BigInteger)))
 _ROWS_PER_DELETE: Final = 2000
 _REMEDIES: Final = {
     "sqlite": "Check the disk's free space and the file's permissions, and that no other program "
@@ -87,6 +90,11 @@ class Database:
             if self.is_file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def take_turn(self, connection: Connection, lock: int) -> None:
+        """Keeps other writers with this `lock` waiting until the transaction ends."""
+        if not self.is_file:
+            connection.execute(_TAKE_LOCK, {"lock": lock})
 
     def flush(self) -> None:
         """Makes what was committed outlast a power cut. SQLite does not wait for that by itself."""
@@ -170,7 +178,7 @@ class Database:
         with self.write() as connection:
             if self._kind == "postgresql":
                 connection.execute(text("SET LOCAL statement_timeout = 0"))
-                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            self.take_turn(connection, _MIGRATION_LOCK)
             stored = _stored_revision(connection)
             if stored is None:
                 self._create(connection)

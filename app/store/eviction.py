@@ -2,24 +2,21 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
-from typing import Final, TypeVar
+from typing import Final
 
 from app.config.schema import Config
 from app.store import entries
 from app.store.database import Database
 from app.store.expiring import ExpiringStore
 from app.store.tables import replay
-from app.store.threads import DatabaseThread
+from app.store.threads import SLOW_JOB_S, DatabaseThread
 
 logger = logging.getLogger("weir")
 
-T = TypeVar("T")
-
 _LOOK_S: Final = 0.5
 _LOOKS_PER_MEASUREMENT: Final = 20
-_SLOW_JOB_S: Final = 60
 
 
 class Evictor:
@@ -45,14 +42,13 @@ class Evictor:
                     break
 
     async def _evict(self, max_bytes: int) -> None:
-        database, measure = self._database, partial(entries.total_size, self._database)
-        self.kept_bytes = await self._do(measure)
+        self.kept_bytes = await self._measure()
         if self.kept_bytes > max_bytes:
-            before_us = await self._do(partial(entries.oldest_to_keep, database, max_bytes))
-            while await self._do(partial(database.delete_some, replay.c.written_at_us, before_us)):
-                # SQLite's other writers do not queue. They need a gap.
-                await asyncio.sleep(0.1)
-            self.kept_bytes = await self._do(measure)
+            find_oldest = partial(entries.oldest_to_keep, self._database, max_bytes)
+            before_us = await self._thread.run(find_oldest, SLOW_JOB_S)
+            delete = partial(self._database.delete_some, replay.c.written_at_us, before_us)
+            await self._thread.repeat(delete)
+            self.kept_bytes = await self._measure()
 
-    def _do(self, job: Callable[[], T]) -> Awaitable[T]:
-        return self._thread.run(job, _SLOW_JOB_S)
+    async def _measure(self) -> int:
+        return await self._thread.run(partial(entries.total_size, self._database), SLOW_JOB_S)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final, NamedTuple, TypeAlias, TypeVar
 
-from sqlalchemy import BigInteger, bindparam, func, select, update
+from sqlalchemy import bindparam, select, update
 
 from app.store import tables
 from app.store.database import Database
@@ -16,7 +16,6 @@ from app.store.threads import DatabaseThread
 T = TypeVar("T")
 
 _LOCK_SPACE: Final = int.from_bytes(b"weir")
-_LOCK: Final = select(func.pg_advisory_xact_lock(bindparam("lock", type_=BigInteger)))
 _OF_OTHERS: Final = select(route_leases).where(
     route_leases.c.route == bindparam("route"), route_leases.c.worker != bindparam("worker")
 )
@@ -44,8 +43,7 @@ class RouteLeases:
     def _exchange(self, route: str, now_us: int, decide: Decide[T]) -> T:
         own = {"route": route, "worker": self._worker}
         with self._database.write() as connection:
-            if not self._database.is_file:
-                connection.execute(_LOCK, {"lock": _LOCK_SPACE << 32 | zlib.crc32(route.encode())})
+            self._database.take_turn(connection, _LOCK_SPACE << 32 | zlib.crc32(route.encode()))
             others = []
             for row in connection.execute(_OF_OTHERS, own).all():
                 renewed_at_us = row.renewed_at_us

@@ -22,7 +22,7 @@ from app.store.leases import WINDOW_US
 from app.store.ledger import Entry
 from app.store.route_leases import RouteLeases
 from app.store.tagged import fold_some
-from app.store.threads import DatabaseThread, Health
+from app.store.threads import SLOW_JOB_S, DatabaseThread, Health
 
 logger = logging.getLogger("weir")
 
@@ -30,7 +30,6 @@ T = TypeVar("T")
 
 SYNC_S: Final = 0.25
 CHORES_S: Final = 10
-_SLOW_JOB_S: Final = 60
 _CLOSE_S: Final = 5
 
 
@@ -114,12 +113,12 @@ class Storage:
         return result
 
     async def chore(self, job: Callable[[Database], T]) -> T:
-        return await self._chores_thread.run(partial(job, self.database), _SLOW_JOB_S)
+        return await self._chores_thread.run(partial(job, self.database), SLOW_JOB_S)
 
     async def _for_request(self, thread: DatabaseThread, job: Callable[[Database], T]) -> T:
         try:
             if self.health.ok:
-                return await thread.run(partial(job, self.database), _SLOW_JOB_S)
+                return await thread.run(partial(job, self.database), SLOW_JOB_S)
         except StorageError as error:
             logger.error("%s", error)
         message = "The database is away; the gateway's log says why. Try again later."
@@ -188,7 +187,7 @@ class Storage:
             try:
                 if self.health.ok:
                     for subscriber in self._subscribers:
-                        await self._chores_thread.run(subscriber.survey, _SLOW_JOB_S)
+                        await self._chores_thread.run(subscriber.survey, SLOW_JOB_S)
                     await self._delete_expired()
                     await self.chore(recover)
             except Exception as error:
@@ -205,14 +204,9 @@ class Storage:
         ]
         if days := self._config().ledger_retention_days:
             oldest_us = max(now - days * tables.DAY_US, 0)
-            await self._until_done(partial(fold_some, self.database, oldest_us))
+            await self._chores_thread.repeat(partial(fold_some, self.database, oldest_us))
             expired += [
                 (one.c.started_at_us, oldest_us) for one in (tables.ledger, tables.refusals)
             ]
         for time, before_us in expired:
-            await self._until_done(partial(self.database.delete_some, time, before_us))
-
-    async def _until_done(self, step: Callable[[], bool]) -> None:
-        while await self._chores_thread.run(step, _SLOW_JOB_S):
-            # SQLite's other writers do not queue. They need a gap.
-            await asyncio.sleep(0.1)
+            await self._chores_thread.repeat(partial(self.database.delete_some, time, before_us))

@@ -14,6 +14,7 @@ from app.store.tables import now_us
 logger = logging.getLogger("weir")
 
 PATIENCE_S: Final = 2.0
+SLOW_JOB_S: Final = 60
 _Result = TypeVar("_Result")
 
 
@@ -69,6 +70,12 @@ class DatabaseThread:
         except Exception as error:
             self.health.fail(error)
             return None
+
+    async def repeat(self, step: Callable[[], bool]) -> None:
+        """Runs a slow job again for as long as it says that more is left."""
+        while await self.run(step, SLOW_JOB_S):
+            # SQLite's other writers do not queue. They need a gap.
+            await asyncio.sleep(0.1)
 
     def close(self) -> None:
         self._jobs.put(None)

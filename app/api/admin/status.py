@@ -11,7 +11,7 @@ from app.api.auth import gateway_of
 from app.call.refusal import RefusalError
 from app.config.routes import KeyState
 from app.dispatch.circuit import SAYS_NOTHING_OF_HEALTH
-from app.store.health import RouteHealth, read_health
+from app.store.route_health import RouteHealth, read_health
 
 router = APIRouter()
 
