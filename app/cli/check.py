@@ -5,6 +5,7 @@ import asyncio
 from typing import Final, NamedTuple
 
 from adapters import LlmError, LlmRuntime
+from app.cli.fields import Commands
 from app.config.loading import ConfigFile
 from app.config.problems import SetupError
 from app.config.routes import Route, RouteTable
@@ -19,7 +20,7 @@ class _Verdict(NamedTuple):
     failed: bool = False
 
 
-def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "check",
         help="validate the configuration and list the routes",

@@ -1,4 +1,4 @@
-"""What `weir keys` and `weir teams` share: the flags of limits, and the way to make a change."""
+"""What the commands share, above all the flags of limits and the way to make a change."""
 
 import argparse
 import getpass
@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
 
+from app.config.problems import SetupError
+from app.config.settings import Settings
+
 if TYPE_CHECKING:
     from app.access.forms import Form
     from app.access.operations import Editor
-    from app.config.settings import Settings
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 AForm = TypeVar("AForm", bound="Form")
@@ -93,7 +95,6 @@ def form_of(arguments: argparse.Namespace, form: type[AForm]) -> AForm:
 @contextmanager
 def naming_flags() -> Iterator[None]:
     """An error about a field names its flag instead."""
-    from app.config.problems import SetupError
     from app.store.errors import FieldError
 
     try:
@@ -104,7 +105,7 @@ def naming_flags() -> Iterator[None]:
 
 
 @contextmanager
-def editor_for(settings: "Settings") -> Iterator["Editor"]:
+def editor_for(settings: Settings) -> Iterator["Editor"]:
     from app.access.operations import editing
     from app.store.database import Database
 

@@ -3,14 +3,13 @@
 import argparse
 import json
 import sys
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from app.cli.fields import Commands
 from app.cli.output import add_format_flag, print_csv, print_json, print_rows, print_table
 from app.cli.queries import add_filter_flags, add_page_flags, parameters_of, up_to_date
-
-if TYPE_CHECKING:
-    from app.config.settings import Settings
+from app.config.problems import SetupError
+from app.config.settings import Settings
 
 _CALLS: Final = (
     *("started_at", "id", "key", "requested", "model"),
@@ -51,8 +50,7 @@ def add_parser(commands: Commands) -> None:
     audit.set_defaults(run=_audit)
 
 
-def _calls(arguments: argparse.Namespace, settings: "Settings") -> None:
-    from app.config.problems import SetupError
+def _calls(arguments: argparse.Namespace, settings: Settings) -> None:
     from app.store.calls import PARAMETERS, find_call, list_calls
 
     parameters = parameters_of(arguments, PARAMETERS)
@@ -85,7 +83,7 @@ def _print_call(form: str, call: dict[str, Any]) -> None:
             print_table(list(attempts[0]), attempts)
 
 
-def _audit(arguments: argparse.Namespace, settings: "Settings") -> None:
+def _audit(arguments: argparse.Namespace, settings: Settings) -> None:
     from app.store.audit import PARAMETERS, read_audit
 
     with up_to_date(settings) as database:

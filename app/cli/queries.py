@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from app.cli.fields import naming_flags
+from app.config.problems import SetupError
+from app.config.settings import Settings
 
 if TYPE_CHECKING:
-    from app.config.settings import Settings
     from app.store.database import Database
 
 
@@ -34,7 +35,6 @@ def add_page_flags(parser: argparse.ArgumentParser) -> None:
 
 def parameters_of(arguments: argparse.Namespace, names: Collection[str]) -> dict[str, str]:
     from app.call.attribution import parse_labels
-    from app.config.problems import SetupError
 
     try:
         labels = parse_labels(getattr(arguments, "label", []))
@@ -45,7 +45,7 @@ def parameters_of(arguments: argparse.Namespace, names: Collection[str]) -> dict
 
 
 @contextmanager
-def up_to_date(settings: "Settings") -> Iterator["Database"]:
+def up_to_date(settings: Settings) -> Iterator["Database"]:
     """The database, with the calls that dead workers left in their journals."""
     from app.store.database import Database
     from app.store.errors import StorageError

@@ -10,6 +10,7 @@ from contextlib import ExitStack, nullcontext, suppress
 from typing import Final
 
 from app.access.loopback import OPEN_REMEDY, is_loopback
+from app.cli.fields import Commands
 from app.config.loading import ConfigFile
 from app.config.problems import SetupError
 from app.config.routes import RouteTable
@@ -20,7 +21,7 @@ _BACKLOG: Final = 8192
 _UNSENT_BYTES: Final = 128 * 1024
 
 
-def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(commands: Commands) -> None:
     parser = commands.add_parser("serve", help="run the gateway", description="Runs the gateway.")
     parser.add_argument("--config", metavar="FILE", help="default: weir.yaml, if there is one")
     parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")

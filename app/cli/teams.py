@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from app.cli.fields import (
     LIMITS,
@@ -14,9 +14,7 @@ from app.cli.fields import (
     form_of,
 )
 from app.cli.output import add_format_flag, print_rows
-
-if TYPE_CHECKING:
-    from app.config.settings import Settings
+from app.config.settings import Settings
 
 _COLUMNS: Final = (
     "name",
@@ -56,7 +54,7 @@ def add_parser(commands: Commands) -> None:
     delete.set_defaults(run=_delete)
 
 
-def _create(arguments: argparse.Namespace, settings: "Settings") -> None:
+def _create(arguments: argparse.Namespace, settings: Settings) -> None:
     from app.access.forms import NewTeam
 
     form = form_of(arguments, NewTeam)
@@ -65,7 +63,7 @@ def _create(arguments: argparse.Namespace, settings: "Settings") -> None:
     print(f"Created {form.name!r} in {editor.database.name}.", file=sys.stderr)
 
 
-def _update(arguments: argparse.Namespace, settings: "Settings") -> None:
+def _update(arguments: argparse.Namespace, settings: Settings) -> None:
     from app.access.forms import TeamChange
 
     form = form_of(arguments, TeamChange)
@@ -74,13 +72,13 @@ def _update(arguments: argparse.Namespace, settings: "Settings") -> None:
     print(f"Changed {arguments.name!r}.", file=sys.stderr)
 
 
-def _delete(arguments: argparse.Namespace, settings: "Settings") -> None:
+def _delete(arguments: argparse.Namespace, settings: Settings) -> None:
     with editor_for(settings) as editor:
         editor.delete_team(arguments.name)
     print(f"Deleted {arguments.name!r}.", file=sys.stderr)
 
 
-def _list(arguments: argparse.Namespace, settings: "Settings") -> None:
+def _list(arguments: argparse.Namespace, settings: Settings) -> None:
     from app.access.views import list_teams
     from app.store.database import Database
 

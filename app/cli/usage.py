@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Final
 
+from app.cli.fields import Commands
 from app.cli.output import Figure, add_format_flag, print_csv, print_json, print_table
 from app.cli.queries import add_filter_flags, parameters_of, up_to_date
+from app.config.settings import Settings
 
 if TYPE_CHECKING:
-    from app.config.settings import Settings
     from app.store.report import Group
 
 _COUNT_TITLES: Final = {
@@ -22,7 +23,7 @@ _COUNT_TITLES: Final = {
 }
 
 
-def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(commands: Commands) -> None:
     usage = commands.add_parser(
         "usage",
         help="show who used and spent what",
@@ -41,7 +42,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     usage.set_defaults(run=_run)
 
 
-def _run(arguments: argparse.Namespace, settings: "Settings") -> None:
+def _run(arguments: argparse.Namespace, settings: Settings) -> None:
     from app.store.report import PARAMETERS, Report
 
     with up_to_date(settings) as database:

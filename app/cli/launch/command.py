@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from app.access.loopback import is_loopback
+from app.cli.fields import Commands
 from app.cli.launch.clients import CLIENTS, KEY_VARIABLE, OTHER_NAMES, Setup, Wanted
 from app.config.problems import SetupError
 from app.config.settings import Settings
@@ -37,7 +38,7 @@ class _Refusal(Struct):
     error: _Error
 
 
-def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(commands: Commands) -> None:
     parser = commands.add_parser(
         "launch",
         help="start a coding agent that uses the running gateway",
