@@ -1,6 +1,7 @@
 """Why a call failed: a stable code for programs, a message for people."""
 
 from enum import StrEnum
+from typing import Final
 
 from msgspec import Struct
 
@@ -44,6 +45,11 @@ class Failure(Struct, frozen=True, rename="camel", omit_defaults=True):
     """The same request would fail again, whatever the code suggests."""
 
 
+CUT_SHORT: Final = Failure(
+    FailureCode.STREAM_CLOSED, "The provider closed the stream before the answer was complete."
+)
+
+
 class LlmError(Exception):
     """Raise this in an adapter; the runtime turns it into the stream's `finish`."""
 
@@ -67,6 +73,11 @@ def unsupported_content(what: str, remedy: str = "Remove it or choose another mo
 
 def malformed_response(message: str) -> LlmError:
     return LlmError.of(FailureCode.MALFORMED_RESPONSE, message)
+
+
+def gave_up(reason: str) -> LlmError:
+    """For a finish reason that is no proper end."""
+    return LlmError.of(FailureCode.SERVER, f"The provider gave up on the answer ({reason}).")
 
 
 def answer_too_long(limit: int) -> LlmError:

@@ -7,7 +7,7 @@ from typing import ClassVar, Final, TypeVar
 import msgspec
 
 from adapters.contract.chunks import StreamChunk
-from adapters.contract.failures import Failure, FailureCode, LlmError, malformed_response
+from adapters.contract.failures import CUT_SHORT, Failure, FailureCode, LlmError, malformed_response
 from adapters.contract.options import Omissions, Served
 from adapters.contract.think_tags import ThinkTagWriter
 from adapters.contract.writer import BlockWriter
@@ -98,5 +98,4 @@ def _unfinished(stray: bytes, framer: Framer) -> Failure:
     if stray.startswith(b"<") or is_json(stray):
         message = f"The answer is not {framer.media_type}. Check the route's `base_url`."
         return Failure(FailureCode.MALFORMED_RESPONSE, message)
-    message = "The provider closed the stream before the answer was complete."
-    return Failure(FailureCode.STREAM_CLOSED, message)
+    return CUT_SHORT

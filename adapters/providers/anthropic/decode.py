@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from adapters.contract.chunks import FinishKind, UnknownFields
-from adapters.contract.failures import FailureCode, LlmError, malformed_response
+from adapters.contract.failures import FailureCode, LlmError, gave_up, malformed_response
 from adapters.contract.messages import JsonObject
 from adapters.contract.options import ToolChoice
 from adapters.contract.prose import CHARS_PER_ENTRY
@@ -169,8 +169,7 @@ class MessagesDecoder(StreamDecoder):
             message = "The provider ended the message without a stop reason."
             raise LlmError.of(FailureCode.STREAM_CLOSED, message)
         if reason not in _FINISH_KINDS:
-            message = f"The provider gave up on the answer ({reason})."
-            raise LlmError.of(FailureCode.SERVER, message)
+            raise gave_up(reason)
         if reason in ("end_turn", "tool_use"):
             self._check_demand()
         for index in list(self._open):

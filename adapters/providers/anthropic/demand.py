@@ -28,7 +28,7 @@ def is_demanded_in_words(options: CallOptions, rules: ClaudeRules) -> bool:
 def demanded_call(options: CallOptions, rules: ClaudeRules) -> ToolChoice | None:
     """The call that the answer must hold, where the model could only be asked for it."""
     choice = options.tool_choice
-    if rules.forced_tool or not choice or choice.mode != "required":
+    if choice is None or not is_demanded_in_words(options, rules):
         return None
     # The provider's own tools answer a demand with blocks of their own.
     if choice.name is None:

@@ -17,7 +17,7 @@ from pydantic_ai.exceptions import (
 from pydantic_ai.models import Model
 
 from adapters.contract.chunks import StreamChunk
-from adapters.contract.failures import Failure, FailureCode, LlmError
+from adapters.contract.failures import CUT_SHORT, Failure, FailureCode, LlmError
 from adapters.contract.messages import JsonObject
 from adapters.contract.options import CallOptions, Served
 from adapters.contract.settings import RouteSettings
@@ -25,7 +25,7 @@ from adapters.http.errors import classify
 from adapters.offload import is_large_request
 from adapters.providers.cloud.aside import aside
 from adapters.providers.cloud.bridge import Exchange
-from adapters.providers.cloud.decode import EventReader, cut_short
+from adapters.providers.cloud.decode import EventReader
 from adapters.providers.cloud.messages import HistoryWriter
 from adapters.providers.cloud.request import Request, build_request
 
@@ -99,7 +99,7 @@ def _failure(error: Exception) -> Failure:
         case ModelFeatureUnsupportedError() | UserError():
             return Failure(FailureCode.UNSUPPORTED_OPTION, str(error))
         case ModelEmptyResponseError():
-            return cut_short().failure
+            return CUT_SHORT
         case ModelAPIError(body=dict(body)):
             # An error inside the stream, in AWS's form or in Google's.
             status = error.status_code if isinstance(error, ModelHTTPError) else None

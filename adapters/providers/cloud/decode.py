@@ -9,7 +9,7 @@ from pydantic_ai.models import StreamedResponse
 
 from adapters.contract.billing import Billing, Unit, unless_standard, used
 from adapters.contract.chunks import FinishKind, Usage
-from adapters.contract.failures import FailureCode, LlmError
+from adapters.contract.failures import CUT_SHORT, LlmError, gave_up
 from adapters.contract.messages import MediaBlock, ReplayState
 from adapters.contract.writer import BlockWriter, OpenCall
 from adapters.providers.cloud.messages import REDACTED_ID, SIGNATURE_KEY
@@ -72,9 +72,9 @@ class EventReader:
         if kind := _FINISH_KINDS.get(response.finish_reason):
             self.out.finish(kind)
         elif reason := details.get("finish_reason"):
-            raise LlmError.of(FailureCode.SERVER, f"The provider gave up on the answer ({reason}).")
+            raise gave_up(reason)
         else:
-            raise cut_short()
+            raise LlmError(CUT_SHORT)
 
     def _start(self, index: int, part: ai.ModelResponsePart) -> None:
         match part:
@@ -106,11 +106,6 @@ class EventReader:
                 return ReplayState(self._format, encrypted=part.signature)
             signature = part.signature
         return ReplayState(self._format, signature) if signature else None
-
-
-def cut_short() -> LlmError:
-    message = "The provider closed the stream before the answer was complete."
-    return LlmError.of(FailureCode.STREAM_CLOSED, message)
 
 
 def _json(arguments: object) -> str:

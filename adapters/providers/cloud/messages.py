@@ -63,11 +63,8 @@ class HistoryWriter:
             return [self._result(b) for b in message.content if isinstance(b, ToolResultBlock)]
         if message.role == "user":
             return [ai.UserPromptPart(_content(message.content))]
-        return [
-            ai.SystemPromptPart(
-                "\n".join([b.text for b in message.content if type(b) is TextBlock])
-            )
-        ]
+        texts = [block.text for block in message.content if type(block) is TextBlock]
+        return [ai.SystemPromptPart("\n".join(texts))]
 
     def _result(self, result: ToolResultBlock) -> ai.ToolReturnPart:
         media = [item for item in _content(result.content) if not isinstance(item, str)]
