@@ -1,5 +1,7 @@
 // A view and its filters are in the address, so a link or the Back button brings them back.
 
+import { byId } from "./dom.js";
+
 export function currentAddress() {
   const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
   return { view, params: new URLSearchParams(query) };
@@ -37,7 +39,12 @@ export function fillFilters(form, params) {
   }
 }
 
-/** The filters that calls and usage share, as the API takes them. */
+/** The fields of the filters that calls and usage share. */
+export function addCallFilters(form) {
+  form.append(byId("shared-filters").content.cloneNode(true));
+}
+
+/** Those filters, as the API takes them. */
 export function callFilters(params) {
   const names = ["key", "team", "user", "provider", "model"];
   const query = new URLSearchParams([...params].filter(([name]) => names.includes(name)));

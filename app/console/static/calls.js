@@ -1,6 +1,6 @@
 // The list of single calls.
 
-import { bindFilters, callFilters, fillFilters, go } from "./address.js";
+import { addCallFilters, bindFilters, callFilters, fillFilters, go } from "./address.js";
 import { allTokens, costWords, tokenWords } from "./bill.js";
 import { outcomeTag } from "./call.js";
 import { byId, figure, group, hint, link, wide } from "./dom.js";
@@ -38,6 +38,7 @@ function modelCell({ model, requested }) {
   return group(model, hint(`for ${requested}`));
 }
 
+addCallFilters(form);
 bindFilters(form, "calls");
 byId("find-call").addEventListener("submit", (event) => {
   event.preventDefault();

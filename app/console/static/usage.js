@@ -1,6 +1,6 @@
 // What was used and what it cost, by any groups and for any period.
 
-import { bindFilters, callFilters, fillFilters } from "./address.js";
+import { addCallFilters, bindFilters, callFilters, fillFilters } from "./address.js";
 import { getJson, request } from "./api.js";
 import { allTokens, costWords, promptTokens } from "./bill.js";
 import { groupCharts, seriesCharts } from "./charts.js";
@@ -100,5 +100,6 @@ async function downloadCsv() {
   }
 }
 
+addCallFilters(form);
 bindFilters(form, "usage");
 byId("csv").addEventListener("click", downloadCsv);
