@@ -116,7 +116,7 @@ def test_azure_and_wildcards():
 
 def test_what_cannot_be_carried_over_is_named_and_the_rest_is_kept():
     config, notes = imported(
-        model("kept", "cohere/command-r", mock_response="x", temperature="warm"),
+        model("kept", "cohere/command-r", region_name="eu", temperature="warm"),
         model("strange", "sagemaker/m"),
         model("unset", "os.environ/NO_SUCH_MODEL"),
         model("bad-address", "openai/m", api_base="gpu-box:8000"),
@@ -124,7 +124,7 @@ def test_what_cannot_be_carried_over_is_named_and_the_rest_is_kept():
         guardrails=[{"guardrail_name": "pii"}],
     )
     assert list(config["aliases"]) == ["kept"]
-    lost = ["mock_response", "temperature", "strange", "NO_SUCH_MODEL", "bad-address", "guardrails"]
+    lost = ["region_name", "temperature", "strange", "NO_SUCH_MODEL", "bad-address", "guardrails"]
     assert all(name in notes for name in [*lost, "model_list[4]"])
 
 
@@ -192,3 +192,36 @@ def test_ollama_keeps_its_options_and_a_providers_own_address_its_key():
         "openrouter": {"base_url": "https://openrouter.ai/api/v1"},
     }
     assert not notes
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        (model("b", "openai/private", litellm_credential_name="in-the-db"), "`credential_list`"),
+        (model("b", "azure/", api_base="https://a.openai.azure.com"), "no name after"),
+        (model("b", "gpt-4o", mock_response="Hi"), "would call a real model"),
+        (model("b", "ollama/m", api_base="localhost:11434"), "Its route's base_url: must"),
+    ],
+)
+def test_a_model_that_would_go_elsewhere_or_nowhere_is_left_out(entry, words):
+    config, notes = imported(model("a", "groq/m"), entry)
+    assert config["aliases"] == {"a": ["groq/m"]} and words in notes
+
+
+def test_a_credential_in_the_file_gives_the_address():
+    own = {"credential_name": "gpu", "credential_values": {"api_base": "http://gpu:8000/v1"}}
+    entry = model("a", "openai/m", litellm_credential_name="gpu", max_input_tokens=8000)
+    route = imported(entry, credential_list=[own])[0]["providers"]["gpu"]
+    assert (route["base_url"], route["models"][0]["context_window"]) == ("http://gpu:8000/v1", 8000)
+
+
+def test_another_name_may_stand_for_a_model_of_a_wildcard():
+    router = {"model_group_alias": {"fast": "groq/m"}}
+    config, _ = imported(model("groq/*", "groq/*"), router_settings=router)
+    assert config["aliases"]["fast"] == ["groq/m"]
+
+
+def test_an_api_that_the_route_lacks_is_named():
+    images = {"mode": "image_generation"}
+    _, notes = imported(model("a", "gemini/imagen", images), model("b", "dall-e-3", images))
+    assert notes.startswith("model_info.mode of a: Weir serves this API only")

@@ -23,8 +23,8 @@ _Fallbacks: TypeAlias = dict[str, list[str]]
 def aliases_of(groups: Groups, litellm: Section, router: Section) -> JsonObject:
     report, groups, fallbacks = router.report, dict(groups), _fallbacks(litellm, router)
     for name, meant in _other_names(litellm, router).items():
-        if meant in groups and "*" not in name + meant:
-            groups[name] = groups[meant]
+        if "*" not in name and (members := _members(meant, groups)):
+            groups[name] = members
             if meant in fallbacks:
                 fallbacks.setdefault(name, fallbacks[meant])
         else:

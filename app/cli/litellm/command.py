@@ -52,7 +52,10 @@ def _with_includes(path: Path) -> JsonObject:
                 own + value if isinstance(own, list) and isinstance(value, list) else value
             )
     if not document.get("model_list"):
-        raise SetupError(f"{path}: has no `model_list`. Give the config.yaml of a LiteLLM proxy.")
+        raise SetupError(
+            f"{path}: has no `model_list`. Give the config.yaml of a LiteLLM proxy, "
+            "and add to it the models that are in LiteLLM's database."
+        )
     return document
 
 

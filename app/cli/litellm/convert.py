@@ -150,7 +150,7 @@ def _check(route: JsonObject) -> None:
         build_route_table({"providers": {"route": samples | plain}})
     except SetupError as error:
         if "`cloud` extra" not in str(error):
-            raise NotImportedError(str(error).replace("providers.route", "Its route's ")) from None
+            raise NotImportedError(str(error).replace("providers.route.", "Its route's ")) from None
 
 
 def _mappings(entries: object) -> list[JsonObject]:

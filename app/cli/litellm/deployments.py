@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from adapters import JsonObject
 from adapters.toolkit import without_none
 from app.cli.litellm.report import Report, Section, looks_secret
-from app.cli.litellm.routes import ImportedRoute, route_of
+from app.cli.litellm.routes import ImportedRoute, NotImportedError, route_of
 from app.config.schema import AliasParams
 
 _PER_MILLION: Final = 10**6
@@ -22,6 +22,15 @@ _PRICES: Final = {
 }
 _LIMITS: Final = {"rpm": "rpm", "tpm": "tpm", "concurrency": "max_parallel_requests"}
 _THINKING: Final = {"disabled": "off", "adaptive": "auto"}
+_FORWARDED_MODES: Final = (
+    "audio_speech",
+    "audio_transcription",
+    "image_edit",
+    "image_generation",
+    "moderation",
+    "rerank",
+)
+_OTHER_DIALECTS: Final = ("anthropic", "bedrock", "gemini", "ollama", "vertex")
 
 
 @dataclass
@@ -40,14 +49,26 @@ def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deplo
     report, given = entry.report, entry.take("litellm_params")
     if isinstance(given, dict) and "litellm_credential_name" in given:
         given = dict(given)
-        given = credentials.get(str(given.pop("litellm_credential_name")), {}) | given
+        credential = str(given.pop("litellm_credential_name"))
+        if credential not in credentials:
+            # Without its address, a private server's prompts would go to the provider's own.
+            raise NotImportedError(
+                "Its credential is in LiteLLM's database. Add it to `credential_list`, "
+                "and import again."
+            )
+        given = credentials[credential] | given
     params = Section(given, "", report, owner=name)
     info = Section(entry.take("model_info"), "model_info", report, owner=name)
+    if params.take("mock_response"):
+        raise NotImportedError("It is a mock, and would call a real model. Use the route `demo`.")
     route = route_of(params)
+    if info.take("mode") in _FORWARDED_MODES and route.settings["adapter"] in _OTHER_DIALECTS:
+        advice = "Weir serves this API only on routes of OpenAI's dialect; see docs/forwarded.md."
+        report.note(info.place_of("mode"), advice)
     route.settings.update(recovery_settings(params))
     limits = {ours: params.count(theirs) or entry.count(theirs) for ours, theirs in _LIMITS.items()}
     limits = {name: limit for name, limit in limits.items() if limit}
-    window = info.count("max_input_tokens")
+    window = info.count("max_input_tokens") or params.count("max_input_tokens")
     if route.settings["adapter"] == "ollama":
         window = params.count("num_ctx") or window
     model_settings = {
@@ -68,8 +89,8 @@ def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deplo
         order=1 if order is None else order,
         drops_params=bool(params.take("drop_params")),
     )
-    # These only describe the deployment to LiteLLM itself.
-    info.take("id", "mode")
+    # It only names the deployment to LiteLLM itself.
+    info.take("id")
     for section in (entry, params, info):
         section.report_rest()
     return deployment

@@ -18,6 +18,12 @@ _NO_COUNTERPART: Final = "Weir has no such setting. Check that you can do withou
 _ADVICE: Final = (
     ("master_key", "Set WEIR_API_KEY to it."),
     ("database_url", "Set WEIR_DATABASE_URL to a new database, or leave it unset for SQLite."),
+    ("store_model_in_db", "Add the models in LiteLLM's database to the file, and import again."),
+    (
+        "custom_auth|allowed_ips|allowed_routes|enable_(jwt|oauth2).*|litellm_jwtauth",
+        "Weir checks only its own keys. Create some, or put a proxy in front that checks this.",
+    ),
+    ("ssl_verify", "Weir always checks certificates. SSL_CERT_FILE can name your own authority."),
     ("redis.*", "Weir needs no Redis: replicas share their database."),
     (
         "routing_strategy.*",

@@ -54,6 +54,8 @@ def route_of(params: Section) -> ImportedRoute:
     address = implied if is_implied else address
     url = str(params.report.value_now(address) or "")
     model = _model_as_sent(prefix, model, url)
+    if not model:
+        raise NotImportedError("Its `model` has no name after the provider.")
     # Google's express mode, which LiteLLM reaches through `gemini/`.
     if prefix == "gemini" and "aiplatform.googleapis.com" in url:
         prefix, address = "vertex_ai", None
@@ -215,8 +217,11 @@ def _ollama_settings(params: Section) -> JsonObject:
 
 def _cloud_settings(params: Section, prefix: str) -> JsonObject:
     names = {
-        "bedrock": {"aws_region_name": "region", "aws_profile_name": "profile"},
-        "vertex_ai": {"vertex_project": "project", "vertex_location": "location"},
+        "bedrock": {"region": ["aws_region_name"], "profile": ["aws_profile_name"]},
+        "vertex_ai": {
+            "project": ["vertex_project", "vertex_ai_project"],
+            "location": ["vertex_location", "vertex_ai_location"],
+        },
     }.get(prefix, {})
-    given = {ours: params.take(theirs) for theirs, ours in names.items()}
+    given = {ours: params.take(*theirs) for ours, theirs in names.items()}
     return {name: params.report.text(value) for name, value in given.items() if value}
