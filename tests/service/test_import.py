@@ -35,6 +35,11 @@ def test_the_manuals_example_also_from_windows(tmp_path):
     assert yaml.safe_load(done.stdout) == yaml.safe_load(ours)
 
 
+def test_a_name_in_another_script_stays_readable(tmp_path):
+    done = run(tmp_path, "model_list: [{model_name: 通义, litellm_params: {model: groq/m}}]")
+    assert "通义: [groq/m]" in done.stdout
+
+
 def test_included_files_and_anchors_are_read(tmp_path):
     (tmp_path / "more.yaml").write_text(yaml.dump({"model_list": [model("b", "xai/grok")]}))
     text = "include: [more.yaml]\nx: &x {model: groq/m}\nmodel_list:\n"
@@ -168,7 +173,9 @@ def test_a_catch_all_and_fallbacks_through_other_names():
         ("fireworks_ai/m", None, "accounts/fireworks/models/m", None),
         ("huggingface/together/org/m", None, "org/m:together", "https://router.huggingface.co/v1"),
         ("huggingface/tgi", "https://a.example", "tgi", "https://a.example/v1"),
-        ("azure/m", "https://a.example/openai/deployments/bot", "bot", "https://a.example"),
+        ("azure/m", "https://a.test/openai/deployments/bot", "bot", "https://a.test/openai/v1"),
+        ("azure/m", "https://a.azure-api.net/eu/", "m", "https://a.azure-api.net/eu/openai/v1"),
+        ("azure/m", "https://a.test/openai/v1/", "m", "https://a.test/openai/v1"),
         ("azure_ai/claude-x", "https://a.example/", "claude-x", "https://a.example/anthropic"),
     ],
 )

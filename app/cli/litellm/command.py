@@ -33,7 +33,14 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> None:
     config, report = convert(_with_includes(arguments.file))
-    text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100)
+    text = yaml.dump(
+        config,
+        Dumper=_Dumper,
+        sort_keys=False,
+        default_flow_style=None,
+        width=100,
+        allow_unicode=True,
+    )
     print(text, end="")
     for line in report.lines():
         wrapped = textwrap.fill(f"- {line}", 100, subsequent_indent="  ", break_on_hyphens=False)

@@ -30,6 +30,7 @@ _ADDED_PATHS: Final = {
     "azure": r"/openai(/deployments/.*)?",
     "azure_claude": r"/v1(/messages)?",
 }
+_BARE_AZURE: Final = re.compile(r"https://[^/]+\.azure(\.(com|us|cn)|-api\.net)(/openai.*|/*)")
 _OLLAMA_OPTIONS: Final = ("min_p", "num_gpu", "num_thread", "repeat_last_n", "repeat_penalty")
 _ENDPOINT_PATH: Final = r"/chat/completions|/embeddings"
 
@@ -138,6 +139,9 @@ def _is_own_host(provider: LiteLlmProvider, url: str) -> bool:
 
 def _missing_path(prefix: str, url: str) -> str:
     """What LiteLLM adds to an address, and the adapter does not."""
+    if prefix == "azure" and url and "/openai/v1" not in url:
+        # The adapter adds it only to a bare host of Azure's, and not behind a proxy.
+        return "" if _BARE_AZURE.fullmatch(url) else "/openai/v1"
     if prefix == "azure_claude" and "/anthropic" not in url:
         return "/anthropic"
     if prefix == "azure_ai" and re.search(r"\.services\.ai\.azure\.com/*$", url):
