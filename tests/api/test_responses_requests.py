@@ -90,10 +90,10 @@ def test_nothing_is_kept_of_a_call_that_says_not_to_store(weir):
     assert "Send `store: false`" in refused.json()["error"]["message"]
 
 
-def test_a_reference_does_not_cross_keys(make_weir):
-    weir = make_weir({"providers": {"demo": {}}}, {"WEIR_API_KEY": "admin-key-of-the-test"})
-    other = {"x-api-key": weir.run("keys", "create", "other").stdout.strip(), "authorization": ""}
-    weir.start()
+def test_a_reference_does_not_cross_keys(serve):
+    weir = serve({"providers": {"demo": {}}}, api_key="admin-key-of-the-test")
+    secret = weir.http.post("/admin/keys", json={"name": "other"}).json()["secret"]
+    other = {"x-api-key": secret, "authorization": ""}
     items = [*references(respond(weir, model="demo/m")), {"role": "user", "content": "More"}]
     assert respond(weir, model="demo/m", input=items).status_code == 200
     assert respond(weir, other, model="demo/m", input=items).status_code == 400

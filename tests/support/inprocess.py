@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections import deque
+from concurrent.futures import Future
 
 import uvicorn
 
@@ -40,6 +41,24 @@ class ScriptedAdapter(LlmAdapter):
                 yield step
 
 
+class _PromptServer(uvicorn.Server):
+    """uvicorn's own looks only every 0.1 s whether it should stop, and hundreds of tests wait."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self._stopped = Future()
+
+    async def main_loop(self):
+        # The first tick sets the default headers.
+        await self.on_tick(0)
+        await asyncio.wrap_future(self._stopped)
+
+    def stop(self):
+        if not self.should_exit:
+            self.should_exit = True
+            self._stopped.set_result(None)
+
+
 class InProcessWeir(Weir):
     """Without a `config`, it has the one route `scripted`. `settings` are those of `Settings`."""
 
@@ -57,7 +76,7 @@ class InProcessWeir(Weir):
             access_log=False,
             timeout_graceful_shutdown=1,
         )
-        self._server = uvicorn.Server(config)
+        self._server = _PromptServer(config)
         self._thread = threading.Thread(target=self._server.run, daemon=True)
 
     def adapter(self, route="scripted"):
@@ -70,7 +89,7 @@ class InProcessWeir(Weir):
         return self
 
     def stop(self):
-        self._server.should_exit = True
+        self._server.stop()
         self._thread.join()
 
     def __enter__(self):

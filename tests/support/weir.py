@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -16,6 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 COMMAND = str(Path(sys.executable).with_name("weir"))
 QUICK_RETRIES = {"initial_delay_ms": 1, "max_delay_ms": 2000}
+# A gateway speaks plain HTTP, and loading the certificates would take 20 ms for each.
+_NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def free_port():
@@ -63,7 +66,9 @@ class Weir:
         }
         key = self.env.get("WEIR_API_KEY")
         headers = {"authorization": f"Bearer {key}"} if key else {}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        self.http = httpx.Client(
+            base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=_NO_AUTHORITIES
+        )
         if config is not None:
             self.configure(config)
 
