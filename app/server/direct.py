@@ -33,6 +33,9 @@ class DirectProtocol(PlainHttpProtocol):
         super().connection_lost(exc)
         if self._on_disconnect:
             self._on_disconnect()
+        if self.cycle and self._running.response_started:
+            # Or else each closed connection is a cycle of 6 KB, which waits for the collector.
+            cast(dict[str, object], self._running.scope).pop(SCOPE_KEY, None)
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: ASGI3Application) -> None:
         self._running = cycle

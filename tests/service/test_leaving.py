@@ -138,3 +138,15 @@ def test_a_prompt_is_freed_without_the_garbage_collector(weir, provider, stream)
         eventually(lambda: calls[0]() is None, seconds=5)
     finally:
         gc.enable()
+
+
+def test_a_closed_connection_is_freed_without_the_garbage_collector(weir, provider):
+    provider.script(chat.cut("word", ending="hang"))
+    gc.disable()
+    try:
+        with client_that_never_reads(weir, stream=True) as client:
+            client.recv(1)
+            (connection,) = map(weakref.ref, weir._server.server_state.connections)
+        eventually(lambda: connection() is None, seconds=5)
+    finally:
+        gc.enable()
