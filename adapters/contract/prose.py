@@ -28,6 +28,7 @@ _Prose = Literal["text", "refusal", "reasoning"]
 
 CHARS_PER_ENTRY: Final = 64
 """What anything that is kept costs beyond its own length, so that empty things add up too."""
+_UNJOINED_CHARS: Final = 64
 
 
 class ProseWriter:
@@ -44,6 +45,7 @@ class ProseWriter:
         self._prose: _Prose | None = None
         self._prose_index = 0
         self._prose_text = StringIO()
+        self._join_at = _UNJOINED_CHARS
         self._latest_thought: StringIO | None = None
         self._citations: list[Citation] = []
         self._logprobs: list[Logprob] = []
@@ -54,6 +56,9 @@ class ProseWriter:
         return self._prose_text.getvalue() if self._prose == "text" else ""
 
     def take(self) -> list[StreamChunk]:
+        if self._prose_text.tell() > self._join_at:
+            # Until it is read, Python 3.11's `StringIO` keeps every piece: 70 bytes a token.
+            self._join_at = len(self._prose_text.getvalue()) * 9 // 8 + _UNJOINED_CHARS
         ready, self._ready = self._ready, []
         return ready
 
@@ -131,7 +136,7 @@ class ProseWriter:
                 unknown=self.block_fields,
             )
             self._citations, self._logprobs = [], []
-        self._prose, self._prose_text = None, StringIO()
+        self._prose, self._prose_text, self._join_at = None, StringIO(), _UNJOINED_CHARS
         self._end(self._prose_index, block, state)
 
     def _open(self, block_type: BlockType, refusal: bool = False) -> int:

@@ -1,5 +1,7 @@
 """The grammar, the writer that keeps it, and the assembler."""
 
+import tracemalloc
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -149,3 +151,17 @@ def test_replay_state_survives_as_reasoning_details():
     thoughts = [ReasoningBlock("Hm.", SIGNED), ReasoningBlock("In short.", hidden)]
     signed_call = ToolCallBlock("id", "f", "{}", replay_state=SIGNED)
     assert from_details(to_details([*thoughts, signed_call]), [CALL]) == (thoughts, [signed_call])
+
+
+def test_an_open_block_holds_little_more_than_its_text():
+    out = BlockWriter()
+    tracemalloc.start()
+    try:
+        for number in range(10_000):
+            out.text(f"{number:5}")
+            out.take()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert out.open_text == "".join(f"{number:5}" for number in range(10_000))
+    assert held < 3 * len(out.open_text)
