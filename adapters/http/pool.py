@@ -14,7 +14,8 @@ import pycurl
 # Shorter than providers keep an idle connection, so that it is rarely they who close first.
 IDLE_S: Final = 15
 _MAX_CONNECTIONS_KEPT: Final = 4096
-_MAX_SPARE_HANDLES: Final = 256
+# Each keeps over 20 KB of buffers, and a new one takes only microseconds.
+_MAX_SPARE_HANDLES: Final = 32
 _POLL_S: Final = 0.01
 
 
