@@ -7,7 +7,6 @@ from typing import Final
 import uvicorn
 
 from app.meter.replica import sharing_metrics
-from app.server.protocol import HttpProtocol
 from app.server.supervisor import Supervisor
 
 _ACCEPTS_PER_TURN: Final = 16
@@ -21,7 +20,8 @@ def serve(listener: socket.socket, others: list[socket.socket], workers: int, ba
         "app.main:app",
         workers=workers,
         lifespan="on",
-        http=HttpProtocol,
+        # By name, which spares a supervisor the 11 MB of FastAPI and the APIs.
+        http="app.server.protocol:HttpProtocol",
         ws="none",
         log_config=None,
         access_log=False,
