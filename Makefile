@@ -42,8 +42,9 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
+# A worker that has to compile the price list keeps 60 MB more for as long as it runs.
 .venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable .
+	$(INSTALL) --compile-bytecode --editable .
 	touch $@
 
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/uv
