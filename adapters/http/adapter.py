@@ -4,7 +4,7 @@ import asyncio
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
-from functools import lru_cache, partial
+from functools import partial
 from typing import Final, TypeAlias, TypeVar
 
 import httpx
@@ -20,6 +20,7 @@ from adapters.contract.settings import RouteSettings
 from adapters.http.client import open_plain, open_stream
 from adapters.http.decoder import StreamDecoder
 from adapters.http.errors import classify, is_error_body
+from adapters.http.head import shared_head
 from adapters.http.json import JSON_ERRORS, decode_answer
 from adapters.http.transfer import Transfer
 from adapters.http.vectors import VectorSieve
@@ -136,14 +137,9 @@ class HttpAdapter(LlmAdapter):
             "user-agent": USER_AGENT,
         }
         body = b"" if wire.body is None else await offload(msgspec.json.encode, wire.body)
-        request = httpx.Request(
-            "GET" if wire.body is None else "POST",
-            _url(settings.base_url or "", wire.path),
-            headers=headers,
-            # For `content`, httpx would search the headers again and again: 6% of a short call.
-            stream=httpx.ByteStream(body),
-        )
-        return await send_request(request, settings, streamed=streamed)
+        method = "GET" if wire.body is None else "POST"
+        head = shared_head(method, settings.base_url or "", wire.path, *headers.items())
+        return await send_request(head.request(body), settings, streamed=streamed)
 
 
 class HttpSource:
@@ -206,8 +202,8 @@ async def send_request(
     except httpx.TransportError as error:
         raise network_failure(error, settings) from error
     if sender := current_sender.get():
-        sender.on_response(response.status_code, response.headers)
-    if response.is_success:
+        sender.on_response(response.status_code, response.extensions["transfer"].headers)
+    if 200 <= response.status_code < 300:
         return response
     try:
         async with asyncio.timeout(_ERROR_BODY_WAIT_S):
@@ -254,12 +250,3 @@ async def _close(response: httpx.Response) -> None:
     await response.aclose()
     # httpx ties a response and its stream in a cycle, which would keep the prompt in memory.
     response.stream = httpx.ByteStream(b"")
-
-
-@lru_cache(maxsize=1024)
-def _url(base_url: str, path: str) -> httpx.URL:
-    """Cached, since parsing a URL is a tenth of a short call. A query in `base_url` is kept."""
-    base, _, query = base_url.partition("?")
-    if query:
-        path += ("&" if "?" in path else "?") + query
-    return httpx.URL(base.rstrip("/") + path)

@@ -61,7 +61,10 @@ def classify(
 
 def request_id_in(headers: Mapping[str, str]) -> str | None:
     """The id that the provider's support knows a request by."""
-    return next((headers[name] for name in _REQUEST_ID_HEADERS if name in headers), None)
+    for name in _REQUEST_ID_HEADERS:
+        if name in headers:
+            return headers[name]
+    return None
 
 
 def is_error_body(body: bytes) -> bool:

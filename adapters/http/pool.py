@@ -5,11 +5,14 @@ HTTP chunk by itself, and all that one read gave should be decoded, and written,
 """
 
 import asyncio
+import math
 from collections.abc import Callable
 from contextvars import Context
-from typing import Final, Protocol
+from typing import Final, Protocol, cast
 
 import pycurl
+
+from adapters.http.head import Head
 
 # Shorter than providers keep an idle connection, so that it is rarely they who close first.
 IDLE_S: Final = 15
@@ -17,6 +20,11 @@ _MAX_CONNECTIONS_KEPT: Final = 4096
 # Each keeps over 20 KB of buffers, and a new one takes only microseconds.
 _MAX_SPARE_HANDLES: Final = 32
 _POLL_S: Final = 0.01
+
+
+class Handle(pycurl.Curl):
+    head: Head | None = None
+    """That of its last request, which the next need not set again."""
 
 
 class Listener(Protocol):
@@ -32,33 +40,37 @@ class Pool:
         self.loop = asyncio.get_running_loop()
         self.have_read: list[Listener] = []
         """A transfer adds itself when libcurl hands it bytes."""
-        self._listeners: dict[pycurl.Curl, Listener] = {}
-        self._spare: list[pycurl.Curl] = []
+        self._listeners: dict[Handle, Listener] = {}
+        self._spare: list[Handle] = []
         self._watched: dict[int, int] = {}
+        self._wanted: dict[int, int] = {}
+        """Changes to `_watched`. They wait until what was read has been sent on."""
+        self._context = Context()
         self._timer: asyncio.Handle | None = None
+        self._timer_at = math.inf
         self._idle_timer: asyncio.Handle | None = None
         self._poll_timer: asyncio.TimerHandle | None = None
         self._last_used = 0.0
         self._multi = self._new_multi()
 
-    def spare_handle(self) -> pycurl.Curl | None:
+    def spare_handle(self) -> Handle | None:
         return self._spare.pop() if self._spare else None
 
-    def add(self, handle: pycurl.Curl, listener: Listener) -> None:
+    def add(self, handle: Handle, listener: Listener) -> None:
         self._multi.add_handle(handle)
         self._listeners[handle] = listener
         self._last_used = self.loop.time()
         if self._idle_timer is None:
             self._idle_timer = self._later(IDLE_S, self._check_idle)
 
-    def resume(self, handle: pycurl.Curl) -> None:
+    def resume(self, handle: Handle) -> None:
         try:
             handle.pause(pycurl.PAUSE_CONT)
         except pycurl.error as error:
             self.remove(handle, *error.args)
-        self._on_timer()
+        self._act(pycurl.SOCKET_TIMEOUT, 0)
 
-    def remove(self, handle: pycurl.Curl, code: int, message: str) -> None:
+    def remove(self, handle: Handle, code: int, message: str) -> None:
         """If the response is not whole, its connection is closed."""
         listener = self._listeners.pop(handle)
         self._multi.remove_handle(handle)
@@ -66,22 +78,25 @@ class Pool:
         listener.on_end(code, message)
         if len(self._spare) < _MAX_SPARE_HANDLES:
             self._spare.append(handle)
+        self._watch_as_wanted()
 
     def close(self) -> None:
         for handle in list(self._listeners):
             self.remove(handle, pycurl.E_ABORTED_BY_CALLBACK, "the runtime was closed")
         self._multi.close()
         self._spare.clear()
+        self._wanted.clear()
         for socket in list(self._watched):
-            self._watch(pycurl.POLL_REMOVE, socket)
+            self._watch(socket, pycurl.POLL_NONE)
         for timer in (self._timer, self._idle_timer):
             if timer:
                 timer.cancel()
         self._timer = self._idle_timer = None
+        self._timer_at = math.inf
 
     def _new_multi(self) -> pycurl.CurlMulti:
         multi = pycurl.CurlMulti()
-        multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
+        multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_socket)
         multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
         multi.setopt(pycurl.M_MAXCONNECTS, _MAX_CONNECTIONS_KEPT)
         return multi
@@ -93,17 +108,29 @@ class Pool:
             have_read.pop().on_read()
         if running != len(self._listeners):
             self._remove_ended()
+        if self._wanted:
+            self._watch_as_wanted()
 
     def _remove_ended(self) -> None:
         _, whole, broken = self._multi.info_read()
         for handle in whole:
-            self.remove(handle, pycurl.E_OK, "")
+            self.remove(cast(Handle, handle), pycurl.E_OK, "")
         for handle, code, message in broken:
-            self.remove(handle, code, message)
+            self.remove(cast(Handle, handle), code, message)
 
-    def _watch(self, wanted: int, socket: int, *_: object) -> None:
+    def _on_socket(self, wanted: int, socket: int, *_: object) -> None:
         if wanted == pycurl.POLL_REMOVE:
-            wanted = pycurl.POLL_NONE
+            # At once, since libcurl may close it next.
+            self._wanted.pop(socket, None)
+            self._watch(socket, pycurl.POLL_NONE)
+        else:
+            self._wanted[socket] = wanted
+
+    def _watch_as_wanted(self) -> None:
+        while self._wanted:
+            self._watch(*self._wanted.popitem())
+
+    def _watch(self, socket: int, wanted: int) -> None:
         changed = wanted ^ self._watched.pop(socket, pycurl.POLL_NONE)
         if wanted:
             self._watched[socket] = wanted
@@ -127,18 +154,20 @@ class Pool:
             self._act(socket, 0)
 
     def _set_timer(self, wait_ms: int) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-        if wait_ms >= 0:
-            self._timer = self._later(wait_ms / 1000, self._on_timer)
+        """A timer that is due sooner is left, since libcurl then says again what it wants."""
+        at = self.loop.time() + wait_ms / 1000
+        if wait_ms >= 0 and at < self._timer_at:
+            if self._timer:
+                self._timer.cancel()
+            self._timer, self._timer_at = self._later(wait_ms / 1000, self._on_timer), at
 
     def _on_timer(self) -> None:
+        self._timer, self._timer_at = None, math.inf
         self._act(pycurl.SOCKET_TIMEOUT, 0)
 
     def _later(self, wait_s: float, callback: Callable[[], None]) -> asyncio.Handle:
         """Without the context of the call that happens to run, which it would keep in memory."""
-        return self.loop.call_later(wait_s, callback, context=Context())
+        return self.loop.call_later(wait_s, callback, context=self._context)
 
     def _check_idle(self) -> None:
         """libcurl closes old connections only when it is asked for a new one."""

@@ -13,7 +13,7 @@ from typing import Final, TypeAlias
 import httpx
 import pycurl
 
-from adapters.http.pool import Pool
+from adapters.http.pool import Handle, Pool
 
 Reader: TypeAlias = Callable[[bytes], bool]
 """Takes the bytes of one read, and returns whether it wants more."""
@@ -34,16 +34,18 @@ _REMEDIES: Final = {
 
 
 class Transfer(httpx.AsyncByteStream):
-    def __init__(self, pool: Pool, handle: pycurl.Curl, body: bytes, timeout_s: float) -> None:
+    def __init__(self, pool: Pool, handle: Handle, body: bytes, timeout_s: float) -> None:
+        self.headers: dict[str, str] = {}
+        """By lower-case names. httpx would go through all of them at each look-up."""
         self._pool = pool
-        self._handle: pycurl.Curl | None = handle
+        self._handle: Handle | None = handle
         self._loop = pool.loop
         self._timeout_s = timeout_s
         self._upload = BytesIO(body)
         self._unsent_bytes = len(body)
         self._was_sent = False
         self._status = 0
-        self._headers: list[tuple[bytes, bytes]] = []
+        self._raw_headers: list[tuple[bytes, bytes]] = []
         self._has_head = False
         self._unread: list[bytes] = []
         self._unread_bytes = 0
@@ -72,7 +74,7 @@ class Transfer(httpx.AsyncByteStream):
             self._raise_any_error()
         return httpx.Response(
             self._status,
-            headers=self._headers,
+            headers=self._raw_headers,
             stream=self,
             extensions={"transfer": self},
         )
@@ -177,11 +179,13 @@ class Transfer(httpx.AsyncByteStream):
             return
         name, colon, value = line.partition(b":")
         if line.startswith(b"HTTP/"):
-            self._status, self._headers = int(line.split()[1]), []
+            self._status, self._raw_headers, self.headers = int(line.split()[1]), [], {}
         elif colon:
+            name, value = name.lower(), value.strip()
             # libcurl decompresses the body.
-            if name.lower() != b"content-encoding":
-                self._headers.append((name, value.strip()))
+            if name != b"content-encoding":
+                self._raw_headers.append((name, value))
+                self.headers[name.decode("latin-1")] = value.decode("latin-1")
         elif self._status >= 200:
             self._has_head = True
             self._wake()

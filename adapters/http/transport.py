@@ -15,7 +15,8 @@ import certifi
 import httpx
 import pycurl
 
-from adapters.http.pool import IDLE_S, Pool
+from adapters.http.head import Head
+from adapters.http.pool import IDLE_S, Handle, Pool
 from adapters.http.transfer import Transfer
 
 _CONTROL_CHARACTER: Final = re.compile(rb"[\0\r\n]")
@@ -40,17 +41,13 @@ class CurlTransport(httpx.AsyncBaseTransport):
         self._destination = lru_cache(maxsize=1024)(_destination)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        destination = self._destination(str(request.url))
-        header_lines = _header_lines(request.headers)
+        head = request.extensions.get("head") or Head.of(request)
         assert isinstance(request.stream, httpx.SyncByteStream)
         # Not `request.read()`, which would keep a copy on the request.
         body = b"".join(request.stream)
         handle = self._pool.spare_handle() or _new_handle()
-        for option, value in destination:
-            handle.setopt(option, value)
-        handle.setopt(pycurl.HTTPHEADER, header_lines)
-        handle.setopt(pycurl.CUSTOMREQUEST, request.method)
-        handle.setopt(pycurl.POST, request.method != "GET")
+        if handle.head is not head:
+            self._set_head(handle, head)
         handle.setopt(pycurl.POSTFIELDSIZE_LARGE, len(body))
         # libcurl keeps this buffer until the answer ends.
         handle.setopt(pycurl.UPLOAD_BUFFERSIZE, 2**16 if len(body) > 2**16 else 2**14)
@@ -60,9 +57,17 @@ class CurlTransport(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         self._pool.close()
 
+    def _set_head(self, handle: Handle, head: Head) -> None:
+        for option, value in self._destination(str(head.url)):
+            handle.setopt(option, value)
+        handle.setopt(pycurl.HTTPHEADER, _header_lines(head.headers))
+        handle.setopt(pycurl.CUSTOMREQUEST, head.method)
+        handle.setopt(pycurl.POST, head.method != "GET")
+        handle.head = head
 
-def _new_handle() -> pycurl.Curl:
-    handle = pycurl.Curl()
+
+def _new_handle() -> Handle:
+    handle = Handle()
     for option, value in _EVERY_REQUEST.items():
         handle.setopt(option, value)
     file, folder = _authorities()

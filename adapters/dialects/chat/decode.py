@@ -3,6 +3,7 @@
 from typing import Final
 
 import msgspec
+from msgspec.structs import astuple
 
 from adapters.contract.chunks import FinishKind, Usage
 from adapters.contract.details import Detail
@@ -23,6 +24,7 @@ from adapters.dialects.chat.shapes import (
     WireToolCall,
     WireUrl,
 )
+from adapters.dialects.chat.template import DeltaTemplate
 from adapters.dialects.chat.unknown import UnknownReader
 from adapters.dialects.chat.usage import read_billing, read_usage
 from adapters.http.decoder import StreamDecoder
@@ -35,6 +37,8 @@ _NO_CHOICE: Final = WireChoice()
 _NO_GROQ: Final = WireGroq()
 _OPEN_BRACE: Final = ord("{")
 _IMPOSSIBLE_LOGPROB: Final = -9999.0
+# Some servers pad or number each delta, so that no two are alike.
+_TEMPLATES_IN_VAIN: Final = 3
 
 _NO_REASON: Final = (
     "The provider ended the stream without a finish reason, so the answer may be cut. If this "
@@ -60,8 +64,23 @@ class ChatDecoder(StreamDecoder):
         self._tier: object = None
         self._has_usage = False
         self._unknown = UnknownReader(self.out, self._calls.add_unknown)
+        self._template: DeltaTemplate | None = None
+        self._templates_left = _TEMPLATES_IN_VAIN
 
     def on_event(self, event: Event) -> None:
+        template = self._template
+        if template is not None:
+            if not event.name and template.read(event.data):
+                return
+            self._templates_left = _TEMPLATES_IN_VAIN if template.was_used else self._templates_left
+            self._template = None
+        self._read(event)
+
+    def on_end(self) -> None:
+        if self._finish_reason and not self._done_required:
+            self._finish()
+
+    def _read(self, event: Event) -> None:
         data = event.data
         if (event.name or data[0] != _OPEN_BRACE) and self._is_control(event):
             return
@@ -75,14 +94,25 @@ class ChatDecoder(StreamDecoder):
         chars = self._on_choice(chunk.choices[0]) if chunk.choices else 0
         if not chars or chunk.usage or chunk.citations or chunk.x_groq or chunk.error:
             self._on_rest(chunk, data)
+        elif self._templates_left and chunk.choices and not event.name:
+            self._take_as_template(chunk.choices[0], data)
+            return
         if not chars:
             self._unknown.read(data)
         elif len(data) - chars != self._unknown.usual_overhead:
             self._unknown.read_delta(data, len(data) - chars)
 
-    def on_end(self) -> None:
-        if self._finish_reason and not self._done_required:
-            self._finish()
+    def _take_as_template(self, choice: WireChoice, data: bytes) -> None:
+        """If the event has nothing but text, or nothing but reasoning."""
+        self._templates_left -= 1
+        if self._unknown.read(data) or choice.logprobs or choice.text or not choice.delta:
+            return
+        values = astuple(choice.delta)
+        filled = list(filter(None, values))
+        if len(filled) == 1 and type(text := filled[0]) is str:
+            field = WireDelta.__struct_fields__[values.index(text)]
+            write = self.out.text if field == "content" else self.out.reasoning
+            self._template = DeltaTemplate.of(data, field, text, write)
 
     def _on_rest(self, chunk: WireChunk, data: bytes) -> None:
         choice = chunk.choices[0] if chunk.choices else _NO_CHOICE
