@@ -119,23 +119,24 @@ class Pipeline:
 
     async def _admit(self, running: RunningCall[Any]) -> Reservations:
         call, queue = running.call, self._budget_queue
-        reservations = await queue.admit_at_once(call)
+        reservations = await queue.admit(call)
         if reservations is None:
             series = self._dispatcher.targets.of(running.target, call.table).series
             try:
-                reservations = await queue.admit_in_turn(call, series, running.abortable)
+                reservations = await queue.admit_in_turn(call, series, running.abort_scope)
             except LlmError as error:
                 if error.failure.code is not FailureCode.ABORTED:
                     raise
                 # It goes on only to be recorded, like any call whose client has left.
                 return ()
-        running.headroom = [left for one in reservations for left in one.headroom]
+        for reservation in reservations:
+            running.headroom += reservation.headroom
         return reservations
 
     async def _answer(self, running: RunningCall[Result]) -> Outcome[Result]:
         """All that can fail a call is in here, the encoding of its end too."""
         try:
-            async with running.abortable():
+            with running.abort_scope:
                 result = await self._handlers[running.call.operation](running.call, running)
             answered = Answered(result, running.record(None))
             await running.sink.prepare(answered)

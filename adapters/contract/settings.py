@@ -178,7 +178,10 @@ class RouteSettings(StrictModel):
         return self
 
     def model(self, model_id: str) -> ModelSettings | None:
-        return next((model for model in self.models if model.id == model_id), None)
+        for model in self.models:
+            if model.id == model_id:
+                return model
+        return None
 
     @property
     def key_sources(self) -> tuple[KeySource, ...]:

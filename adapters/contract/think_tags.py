@@ -34,6 +34,10 @@ class _Splitter:
     def found(self) -> bool:
         return self._place not in (_Place.BEFORE, _Place.IN_TEXT)
 
+    def is_passed_by(self, piece: str) -> bool:
+        """Whether this is the answer's first piece, and can be no part of a tag or its opening."""
+        return self._place is _Place.BEFORE and not self._held and piece[:1].isalnum()
+
     def split(self, piece: str) -> tuple[str, str]:
         """The reasoning and the text that `piece` settles. Once there is text, all else is."""
         rest, self._held, thought = self._held + piece, "", ""
@@ -84,6 +88,8 @@ class ThinkTagWriter(BlockWriter):
             self._leave_opening(text)
 
     def _begin_text(self, text: str, logprobs: tuple[Logprob, ...]) -> None:
+        if self._splitter and self._splitter.is_passed_by(text):
+            self._splitter = None
         if self._splitter is None:
             super()._begin_text(text, logprobs)
             return

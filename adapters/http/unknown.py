@@ -60,9 +60,13 @@ def _decoded(data: bytes | msgspec.Raw) -> object:
 def unknown_of(fields: object, known: Set[str]) -> JsonObject:
     if not isinstance(fields, dict) or fields.keys() <= known:
         return {}
-    unread = {name: value for name, value in fields.items() if name not in known}
-    read = {name: _decoded(v) if isinstance(v, msgspec.Raw) else v for name, v in unread.items()}
-    return {name: value for name, value in read.items() if value is not None}
+    unknown = {}
+    for name, sent in fields.items():
+        if name not in known:
+            value = _decoded(sent) if type(sent) is msgspec.Raw else sent
+            if value is not None:
+                unknown[name] = value
+    return unknown
 
 
 def _size(name: str, value: object) -> int:
@@ -72,7 +76,7 @@ def _size(name: str, value: object) -> int:
 def _joined(pieces: list[Any]) -> object:
     """As OpenAI's SDKs join deltas, except that a value which every delta repeats comes once."""
     last = pieces[-1]
-    if any(type(piece) is not type(last) for piece in pieces) or pieces.count(last) == len(pieces):
+    if pieces.count(last) == len(pieces) or any(type(piece) is not type(last) for piece in pieces):
         return last
     if isinstance(last, str):
         return "".join(pieces)

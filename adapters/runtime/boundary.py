@@ -27,6 +27,7 @@ from adapters.runtime.watchdog import Watchdog
 logger = logging.getLogger("weir")
 
 _NO_OUTPUT: Final = (BlockStart, UsageChunk)
+_ORDINARY_ENDS: Final = (FinishKind.STOP, FinishKind.TOOL_CALLS)
 _MAX_REPAIRS: Final = 8
 _UNFINISHED = Finish.failed(
     Failure(FailureCode.STREAM_CLOSED, "The stream ended before the answer was complete.")
@@ -191,6 +192,6 @@ def _stamped(end: BlockEnd, route: str) -> BlockEnd:
 def _settled(finish: Finish, has_tool_calls: bool) -> Finish:
     """Many providers say `stop` after a tool call, and a few say `tool_calls` without one."""
     kind = FinishKind.TOOL_CALLS if has_tool_calls else FinishKind.STOP
-    if finish.reason.kind not in (FinishKind.STOP, FinishKind.TOOL_CALLS):
+    if finish.reason.kind is kind or finish.reason.kind not in _ORDINARY_ENDS:
         return finish
     return replace(finish, reason=replace(finish.reason, kind=kind))

@@ -1,7 +1,7 @@
 """Makes calls: picks the adapter, fills in defaults, and runs the middleware."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing, contextmanager
 from functools import partial, reduce
 from operator import add
@@ -31,9 +31,11 @@ class PreparedCall:
         self, options: CallOptions, adapter: LlmAdapter, middleware: Sequence[Middleware] = ()
     ) -> None:
         self.adapter = adapter
-        with _adapter_failures(adapter):
+        try:
             self.model = adapter.resolve_model(options.provider, options.model)
             self.options = resolve(options, adapter, self.model)
+        except Exception as error:
+            raise _as_failure(error, adapter) from None
         self._middleware = middleware
 
     def stream(self, options: CallOptions | None = None) -> AsyncGenerator[StreamChunk]:
@@ -42,9 +44,9 @@ class PreparedCall:
             raise LlmError.of(FailureCode.INVALID_PREPARED_CALL, message)
         return with_middleware(self._on_its_route, self._middleware)(self.options)
 
-    async def run(self, sink: ChunkSink) -> Finish:
+    def run(self, sink: ChunkSink) -> Awaitable[Finish]:
         """Makes one request, without middleware. `sink` gets every chunk but the finish."""
-        return await guarded_run(self.adapter, self.options, sink)
+        return guarded_run(self.adapter, self.options, sink)
 
     def repair_for(self, failure: Failure) -> Repair | None:
         """What to add to `repairs`, so that the provider may take the request that it rejected."""
@@ -171,11 +173,15 @@ async def _through(
 def _adapter_failures(adapter: LlmAdapter) -> Iterator[None]:
     try:
         yield
-    except TimeoutError:
-        message = "No answer came in time (`first_token_timeout_ms`)."
-        raise LlmError(Failure(FailureCode.TIMEOUT, message)) from None
     except Exception as error:
-        raise LlmError(without_secrets(failure_of(error), adapter)) from None
+        raise _as_failure(error, adapter) from None
+
+
+def _as_failure(error: Exception, adapter: LlmAdapter) -> LlmError:
+    if isinstance(error, TimeoutError):
+        message = "No answer came in time (`first_token_timeout_ms`)."
+        return LlmError(Failure(FailureCode.TIMEOUT, message))
+    return LlmError(without_secrets(failure_of(error), adapter))
 
 
 async def _only(finish: Finish) -> AsyncGenerator[StreamChunk]:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from app.access.allowance import Reservation
 from app.access.billing import entries_of, reservation_for
-from app.access.callers import Holder, Keyring
+from app.access.callers import ANONYMOUS, Holder, Keyring, stranger_refusal
 from app.access.limiter import Limiter
 from app.call.call import Call
 from app.call.caller import Caller
@@ -13,6 +13,7 @@ from app.call.records import CallRecord
 from app.call.refusal import RefusalError
 from app.config.settings import Settings
 from app.meter.prices import prepare_prices
+from app.store.keys import is_made_by_weir
 from app.store.ledger import Entry
 from app.store.storage import CHORES_S, Storage
 
@@ -42,14 +43,23 @@ class Accounts:
 
     async def catch_up_with(self, secret: str | None) -> None:
         """A key may be used the moment it is made."""
-        if secret and self._storage.health.ok and self._keyring.may_be_new(secret):
+        if secret and self._storage.health.ok and is_made_by_weir(secret):
             await self._storage.next_sync()
 
-    def identify(self, secret: str | None) -> Caller:
-        caller = self._keyring.identify(secret)
-        if caller.name in self._keyring.holders:
+    def recognise(self, secret: str | None) -> Caller | None:
+        """Raises `StoppedKeyError` for a key that is known, but no longer works."""
+        caller = self._keyring.recognise(secret) if secret else None
+        if caller and caller.name in self._keyring.holders:
             self._storage.activity.note_use(caller.name)
         return caller
+
+    def identify(self, secret: str | None) -> Caller:
+        """Raises `RefusalError` for a stranger, once a key is required."""
+        if not self.requires_key:
+            return ANONYMOUS
+        if caller := self.recognise(secret):
+            return caller
+        raise stranger_refusal(secret)
 
     async def admit(self, call: Call[Any, Any]) -> Reservations:
         """Raises `RefusalError`, or returns what must then be given to `settle` once."""

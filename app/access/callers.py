@@ -16,7 +16,6 @@ from app.store.keys import (
     Team,
     Version,
     digest_of,
-    is_made_by_weir,
     read_keys,
     read_teams,
     read_version,
@@ -77,18 +76,10 @@ class Keyring:
         admins = [holder.key for holder in self.holders.values() if holder.key.role == "admin"]
         return bool(self._admin) or any(key.state(now_us()) == "active" for key in admins)
 
-    def may_be_new(self, secret: str) -> bool:
-        return digest_of(secret) not in self._secrets and is_made_by_weir(secret)
-
-    def identify(self, secret: str | None) -> Caller:
-        if not self.requires_key:
-            return ANONYMOUS
-        if not secret:
-            message = "This gateway needs a key. Send it as `Authorization: Bearer KEY`."
-            raise RefusalError("invalid_api_key", message)
+    def recognise(self, secret: str) -> Caller | None:
         known = self._secrets.get(digest_of(secret))
         if known is None:
-            raise RefusalError("invalid_api_key", _unusable("is not known"))
+            return None
         self._active_holder(known.caller.name)
         if known.expires_at_us <= now_us():
             message = "This secret has expired, since its key was rotated. Use the new one."
@@ -145,6 +136,13 @@ class Keyring:
             raise StoppedKeyError(holder.caller, _unusable("was revoked"))
         message = f"This key expired at {time_text(holder.key.expires_at_us)}."
         raise StoppedKeyError(holder.caller, f"{message} Ask the gateway's operator to extend it.")
+
+
+def stranger_refusal(secret: str | None) -> RefusalError:
+    if secret:
+        return RefusalError("invalid_api_key", _unusable("is not known"))
+    message = "This gateway needs a key. Send it as `Authorization: Bearer KEY`."
+    return RefusalError("invalid_api_key", message)
 
 
 def _holder(key: Key, team: Team | None) -> Holder:

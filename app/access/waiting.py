@@ -2,8 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Final, TypeAlias
 
 from app.access.accounts import Accounts, Reservations
@@ -14,7 +13,7 @@ from app.meter.series import Series
 from app.store.storage import SYNC_S
 
 _Line: TypeAlias = OrderedDict[asyncio.Event, None]
-Abortable: TypeAlias = Callable[[], AbstractAsyncContextManager[None]]
+AbortScope: TypeAlias = AbstractContextManager[None]
 
 # A client that sends one call after another must not be refused because another worker has not
 # yet said that the last one has ended.
@@ -33,14 +32,20 @@ class BudgetQueue:
         self._lines: dict[str, _Line] = {}
         self._waiting = 0
 
-    async def admit_at_once(self, call: Call[Any, Any]) -> Reservations | None:
-        """None if the call must wait."""
-        if call.caller.name in self._lines:
+    async def admit(
+        self, call: Call[Any, Any], turn: asyncio.Event | None = None
+    ) -> Reservations | None:
+        """None if the call must wait. It may ask only if `turn` is first, or there is no line."""
+        line = self._lines.get(call.caller.name)
+        if line and next(iter(line)) is not turn:
             return None
-        return await self._ask(call)
+        try:
+            return await self._accounts.admit(call)
+        except BudgetReservedError:
+            return None
 
     async def admit_in_turn(
-        self, call: Call[Any, Any], series: Series, abortable: Abortable
+        self, call: Call[Any, Any], series: Series, abort_scope: AbortScope
     ) -> Reservations:
         name, turn, began = call.caller.name, asyncio.Event(), now()
         # As in a route's queue, a line may be as long as the room that is left.
@@ -51,7 +56,7 @@ class BudgetQueue:
         self._waiting += 1
         series.queued.inc()
         try:
-            return await self._wait(call, line, turn, abortable)
+            return await self._wait(call, line, turn, abort_scope)
         finally:
             series.queued.dec()
             series.count_queue_wait(now() - began)
@@ -68,29 +73,22 @@ class BudgetQueue:
             next(iter(line)).set()
 
     async def _wait(
-        self, call: Call[Any, Any], line: _Line, turn: asyncio.Event, abortable: Abortable
+        self, call: Call[Any, Any], line: _Line, turn: asyncio.Event, abort_scope: AbortScope
     ) -> Reservations:
         timeout_ms = max([one.route.adapter.settings.queue_timeout_ms for one in call.targets])
         gives_up_at = now() + max(timeout_ms / 1000, _SHORTEST_WAIT_S)
         while True:
             turn.clear()
             is_first = next(iter(line)) is turn
-            if is_first and (reservations := await self._ask(call)) is not None:
+            if (reservations := await self.admit(call, turn)) is not None:
                 return reservations
             if (left_s := gives_up_at - now()) <= 0:
                 raise _refusal(f"for longer than {timeout_ms} ms (`queue_timeout_ms`)")
             # Only this is aborted, so that no reservation is lost on the way to its call.
-            async with abortable():
-                with suppress(TimeoutError):
-                    # The end of another worker's call is seen only by asking.
-                    async with asyncio.timeout(min(left_s, SYNC_S) if is_first else left_s):
-                        await turn.wait()
-
-    async def _ask(self, call: Call[Any, Any]) -> Reservations | None:
-        try:
-            return await self._accounts.admit(call)
-        except BudgetReservedError:
-            return None
+            with abort_scope, suppress(TimeoutError):
+                # The end of another worker's call is seen only by asking.
+                async with asyncio.timeout(min(left_s, SYNC_S) if is_first else left_s):
+                    await turn.wait()
 
 
 def _refusal(detail: str) -> RefusalError:

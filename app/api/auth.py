@@ -10,7 +10,7 @@ from app.gateway import Gateway
 
 
 def gateway_of(request: Request) -> Gateway:
-    gateway: Gateway = request.app.state.gateway
+    gateway: Gateway = request.app.state["gateway"]
     return gateway
 
 
@@ -24,6 +24,8 @@ async def caller_of(request: Request, headers: Mapping[str, str] | None = None) 
     """Raises `RefusalError` for a stranger."""
     gateway, headers = gateway_of(request), headers or request.headers
     secret = secret_of(headers)
+    if caller := gateway.accounts.recognise(secret):
+        return caller
     await gateway.accounts.catch_up_with(secret)
     if not gateway.accounts.requires_key:
         peer = request.client.host if request.client else None

@@ -11,7 +11,14 @@ import msgspec
 from fastapi import Request
 
 from adapters import JsonObject, LlmError, Omissions
-from adapters.toolkit import ANY_JSON, decode, invalid_request, is_large_request, offload
+from adapters.toolkit import (
+    ANY_JSON,
+    decode,
+    invalid_request,
+    is_large_request,
+    offload,
+    without_none,
+)
 from app.api.memory import BYTES_PER_VALUE, Share, current_share
 from app.api.upload import receive_body
 from app.call.refusal import RefusalError
@@ -39,7 +46,7 @@ async def read_json(request: Request, max_bytes: int) -> JsonObject:
     document, values = await offload(_decode, data, share)
     if values > _LARGE_VALUES:
         is_large_request.set(True)
-    return await offload(_normalised, document)
+    return document
 
 
 def convert(value: object, shape: type[T], path: str = "") -> T:
@@ -102,7 +109,7 @@ def _decode(data: bytes | bytearray, share: Share) -> tuple[JsonObject, int]:
     # One emoji makes Python keep its whole text at four bytes a character.
     widening = sum(map(sys.getsizeof, values)) - len(data) if share.is_tight else 0
     share.take(len(values) * BYTES_PER_VALUE + max(widening, 0))
-    return document, len(values)
+    return _normalised(document), len(values)
 
 
 def _all_values(document: JsonObject) -> list[object]:
@@ -113,7 +120,7 @@ def _all_values(document: JsonObject) -> list[object]:
         # The values of all its dicts and lists, in C. A loop costs a tenth of a large request.
         level = gc.get_referents(*level)
         if not level:
-            break
+            return values
         values += level
     if any(isinstance(value, dict | list) for value in level):
         raise invalid_request(_TOO_DEEP)
@@ -125,4 +132,4 @@ def _normalised(document: JsonObject) -> JsonObject:
         # Some languages write 100 as 100.0.
         if type(document[name]) is float and document[name].is_integer():
             document[name] = int(document[name])
-    return {name: value for name, value in document.items() if value is not None}
+    return without_none(document) if None in document.values() else document

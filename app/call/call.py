@@ -3,9 +3,12 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, Literal, Self, TypeAlias
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from adapters import CallOptions
 from adapters.toolkit import is_large_request, offload
@@ -44,8 +47,7 @@ class CachePolicy:
     only_if_cached: bool = False
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Call(Generic[Options, Result]):
+class Call(Struct, Generic[Options, Result], frozen=True, eq=False, kw_only=True, dict=True):
     id: str
     api: ApiName
     caller: Caller

@@ -30,8 +30,10 @@ class Caller:
         return self.role != "client" or self.is_local
 
     def may_reach(self, destination: Destination) -> bool:
-        is_allowed = _reaches(self.models, destination) and _reaches(self.team_models, destination)
-        return is_allowed and self.role != "viewer"
+        for allowed in (self.models, self.team_models):
+            if allowed and not _reaches(allowed, destination):
+                return False
+        return self.role != "viewer"
 
     def may_use(self, name: str) -> bool:
         """`name` is an alias, or `provider/model`."""

@@ -1,21 +1,20 @@
 """How a call ended."""
 
-from dataclasses import dataclass
 from typing import Generic, TypeAlias
+
+from msgspec import Struct
 
 from adapters import Failure
 from app.call.operations import Result
 from app.call.records import CallRecord
 
 
-@dataclass(frozen=True, slots=True)
-class Answered(Generic[Result]):
+class Answered(Struct, Generic[Result], frozen=True):
     result: Result
     record: CallRecord
 
 
-@dataclass(frozen=True, slots=True)
-class Failed:
+class Failed(Struct, frozen=True):
     failure: Failure
     record: CallRecord
     client_may_retry: bool = False

@@ -4,7 +4,6 @@ The client, the metrics, the log, the traces and the ledger all read this one re
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Final, Literal, TypeAlias
@@ -22,8 +21,7 @@ NANOS_PER_USD: Final = 10**9
 STALLED_AFTER_S: Final = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Cost:
+class Cost(Struct, frozen=True, gc=False):
     """In billionths of a US dollar."""
 
     nanos: int
@@ -107,6 +105,10 @@ class Spend(Struct, frozen=True):
 
     @classmethod
     def of(cls, attempts: Sequence[AttemptRecord]) -> "Spend":
+        if len(attempts) == 1:
+            # As with nearly every call, there is nothing to add up.
+            usage, cost = attempts[0].usage, attempts[0].cost
+            return cls(usage, bool(attempts[0].estimated), cost.usd if cost else None)
         usages = [attempt.usage for attempt in attempts if attempt.usage]
         if not usages:
             return cls(None, False, None)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
 from adapters import FailureCode, LlmError
@@ -24,6 +25,7 @@ class Destination(NamedTuple):
     """Each target's model is made from `name`, so another name would be another model."""
 
 
+@lru_cache(maxsize=256)
 def find(table: RouteTable, model: str, provider: str | None = None) -> Destination:
     _check_name(model, "model")
     if alias := table.alias_for(model, provider):

@@ -43,12 +43,12 @@ class Route:
             return "missing"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Target:
     route: Route
     model: str
 
-    @property
+    @cached_property
     def name(self) -> str:
         return f"{self.route.name}/{self.model}"
 

@@ -71,6 +71,9 @@ class Candidates:
         """
         if self._failure:
             raise LlmError(self._failure)
+        if len(self._all) == 1 and previous is None and self._all[0].step is None:
+            # As for most calls, there is nothing to choose from.
+            return self._all
         moment = now()
         left = [one for one in self._all if not isinstance(one.step, Abandon)]
         left.sort(key=lambda one: one.ready_at)

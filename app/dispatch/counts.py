@@ -23,10 +23,7 @@ _ROUNDS: Final = 4
 
 
 def checked_input(usage: Usage, prompt_estimate: Callable[[], int]) -> Usage:
-    if usage.prompt_tokens <= _LARGEST_WINDOW:
-        return believable(usage)
-    most = _LARGEST_WINDOW + prompt_estimate() * _MOST_TOKENS_PER_ESTIMATED
-    return believable(usage, most_input=most)
+    return believable(usage, _most_input(usage, prompt_estimate))
 
 
 def checked(
@@ -39,4 +36,11 @@ def checked(
     most = sent.max_tokens * _ROUNDS + _UNNAMED_REASONING if sent.max_tokens else _LONGEST_ANSWER
     most += output_chars * _MOST_TOKENS_PER_CHAR
     most += min(max(usage.reasoning_tokens or 0, 0), _NAMED_REASONING)
-    return believable(checked_input(usage, prompt_estimate), most_output=most)
+    return believable(usage, _most_input(usage, prompt_estimate), most)
+
+
+def _most_input(usage: Usage, prompt_estimate: Callable[[], int]) -> int:
+    """The prompt is estimated only where that could matter."""
+    if usage.prompt_tokens <= _LARGEST_WINDOW:
+        return _LARGEST_WINDOW
+    return _LARGEST_WINDOW + prompt_estimate() * _MOST_TOKENS_PER_ESTIMATED

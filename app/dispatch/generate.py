@@ -20,10 +20,13 @@ async def generate(
     dispatcher: Dispatcher, call: Generation, running: RunningCall[Choices]
 ) -> Choices:
     schedule = Schedule(dispatcher, call, running)
-    splicers = [_splicer(call, running, choice) for choice in range(call.choices)]
-    attempt = partial(GenerateAttempt, dispatcher, call)
-    answers = [schedule.until_answered(partial(attempt, one), one.may_ask) for one in splicers]
-    choices = await _all_or_none(answers)
+    splicers, answers = [], []
+    for choice in range(call.choices):
+        splicer = _splicer(call, running, choice)
+        attempt = partial(GenerateAttempt, dispatcher, call, splicer)
+        splicers.append(splicer)
+        answers.append(schedule.until_answered(attempt, splicer.may_ask))
+    choices = [await answers[0]] if call.choices == 1 else await _all_or_none(answers)
     for splicer in splicers:
         splicer.release()
     return choices
@@ -38,8 +41,6 @@ def _splicer(call: Generation, running: RunningCall[Choices], choice: int) -> Sp
 
 async def _all_or_none(answers: list[Coroutine[None, None, T]]) -> list[T]:
     """The first failure stops the others."""
-    if len(answers) == 1:
-        return [await answers[0]]
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(answer) for answer in answers]

@@ -66,22 +66,19 @@ class GenerateAttempt(Attempt[CallOptions, Choice]):
             self._splicer = HeldSplicer(self._splicer)
         self._splicer.begin(self.target, self._assembler)
         try:
-            return await self._answer()
+            prepared = self._runtime.prepare(self.options, self.target.route.adapter)
+            self._sent = prepared.options
+            finish = await prepared.run(self)
+            self._assembler.add(finish)
+            if failure := finish.reason.failure:
+                if self.first_output is None:
+                    self.repair = await offload(prepared.repair_for, failure)
+                raise LlmError(failure)
+            self.finish = finish.reason.kind
+            self._splicer.finish(self.finish)
         except LlmError as error:
             self.is_continued = self._splicer.keeps_output(error.failure, self._output_tokens())
             raise
-
-    async def _answer(self) -> Choice:
-        prepared = self._runtime.prepare(self.options, self.target.route.adapter)
-        self._sent = prepared.options
-        finish = await prepared.run(self)
-        self._assembler.add(finish)
-        if failure := finish.reason.failure:
-            if self.first_output is None:
-                self.repair = await offload(prepared.repair_for, failure)
-            raise LlmError(failure)
-        self.finish = finish.reason.kind
-        self._splicer.finish(self.finish)
         return Choice(self._assembler.answer(), self.target)
 
     def send(self, chunk: StreamChunk) -> None:
@@ -104,7 +101,7 @@ class GenerateAttempt(Attempt[CallOptions, Choice]):
             self._end_block(chunk)
         elif type(chunk) is UsageChunk:
             usage = checked(chunk.usage, self._sent, self._prompt_estimate, self._chars)
-            self._assembler.add(replace(chunk, usage=usage))
+            self._assembler.add(UsageChunk(usage, chunk.unknown))
             if usage.output_tokens:
                 self._chars_at_usage = self._chars
 

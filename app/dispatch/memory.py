@@ -1,6 +1,5 @@
 """Keeps a tool-calling turn's reasoning and signatures, and puts back what a client dropped."""
 
-import dataclasses
 import hashlib
 import logging
 import re
@@ -63,7 +62,7 @@ class ReasoningMemory:
             restored = {
                 route: await offload(_options_for, route, call.options, kept) for route in routes
             }
-            call = dataclasses.replace(call, route_options=restored)
+            call = replace(call, route_options=restored)
         choices = await self._proceed(call, running)
         # Before the finish, since the client's next turn may go to another replica at once.
         if call.keeps_reasoning and (entries := await offload(_entries_for, call, choices)):

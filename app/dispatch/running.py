@@ -1,8 +1,6 @@
 """A call while it runs: its attempts so far, its sink, and the way to stop it."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from typing import Any, Final, Generic, TypeAlias
 
 from adapters import Failure, FailureCode, LlmError, Usage
@@ -12,6 +10,7 @@ from app.call.headroom import Headroom
 from app.call.operations import Options, Result
 from app.call.records import AttemptRecord, CacheResult, CallRecord, Reused, SkippedTarget, Spend
 from app.config.routes import Target
+from app.dispatch.abort import AbortScope
 from app.dispatch.attempt import Attempt
 
 ABANDONED: Final = Failure(FailureCode.ABORTED, "The attempt was abandoned.")
@@ -27,6 +26,7 @@ class RunningCall(Generic[Result]):
         self.skipped: list[SkippedTarget] = []
         self.headroom: list[Headroom] = []
         self.cache: CacheResult | None = None
+        self.abort_scope = AbortScope()
         self._reused: Reused | None = None
         self._attempts: list[Attempt[Any, object] | AttemptRecord] = []
         """An attempt that has ended gives its place to its record, and so frees its output."""
@@ -36,8 +36,6 @@ class RunningCall(Generic[Result]):
         self._dropped_earlier: list[str] = []
         """By the attempts that a later one continues."""
         self._first_output: float | None = None
-        self._abort: Failure | None = None
-        self._scope: asyncio.Timeout | None = None
 
     @property
     def attempts_begun(self) -> int:
@@ -56,9 +54,12 @@ class RunningCall(Generic[Result]):
         """What was left out of the request or weakened, for any of its choices."""
         if self._reused:
             return list(self._reused.dropped)
-        sent = [attempt.options for attempt in self._latest.values()] or [self.call.options]
-        names = [name for options in sent for name in options.omissions.names]
-        return list(dict.fromkeys(self._dropped_earlier + names))
+        names = [*self._dropped_earlier]
+        for attempt in self._latest.values():
+            names += attempt.options.omissions.names
+        if not self._latest:
+            names += self.call.options.omissions.names
+        return list(dict.fromkeys(names)) if names else names
 
     def reuse(self, reused: Reused) -> None:
         """The call is answered from the cache, and makes no attempt."""
@@ -66,8 +67,8 @@ class RunningCall(Generic[Result]):
 
     def begin(self, attempt: Attempt[Any, object]) -> None:
         """Raises `LlmError` once the call has been aborted."""
-        if self._abort:
-            raise LlmError(self._abort)
+        if failure := self.abort_scope.failure:
+            raise LlmError(failure)
         self._attempts.append(attempt)
         self.prefer(attempt)
         if self.call.reports_attempts:
@@ -94,14 +95,16 @@ class RunningCall(Generic[Result]):
     def record(self, failure: Failure | None) -> CallRecord:
         """The call as if it ended now. An attempt that is still running counts as abandoned."""
         call, target, first_output = self.call, self.target, self._first_output
-        attempts = [
-            one if isinstance(one, AttemptRecord) else one.record(ABANDONED)
-            for one in self._attempts
-        ]
-        latest = {choice: attempts[index] for choice, index in self._index_of_latest.items()}
-        continued = [one for one in attempts if one.is_continued and one is not latest[one.choice]]
-        finish = latest[0].finish if 0 in latest else None
-        answer = Spend.of([*continued, *latest.values()])
+        attempts, writers, finish = [], [], None
+        for index, attempt in enumerate(self._attempts):
+            record = attempt if isinstance(attempt, AttemptRecord) else attempt.record(ABANDONED)
+            attempts.append(record)
+            is_latest = self._index_of_latest[record.choice] == index
+            if is_latest or record.is_continued:
+                writers.append(record)
+            if is_latest and record.choice == 0:
+                finish = record.finish
+        answer = Spend.of(writers)
         if self._reused:
             finish, answer = self._reused.finish, self._reused.answer
         elif not (attempts or failure):
@@ -123,7 +126,7 @@ class RunningCall(Generic[Result]):
             attempts=attempts,
             answer=answer,
             dropped=self.dropped,
-            continuations=len(continued),
+            continuations=len(writers) - len(self._latest),
             skipped=self.skipped,
             cache=self.cache,
             is_streamed=call.hold is not None,
@@ -137,25 +140,11 @@ class RunningCall(Generic[Result]):
         What a stalled client has kept waiting may end in the provider's usage, which beats an
         estimate. `read_on_s` is the time to read that.
         """
-        if self._abort is None:
-            self._abort = Failure(FailureCode.ABORTED, reason)
-            if self._scope:
-                self._scope.reschedule(now() + read_on_s if self.sink.full else 0)
+        scope = self.abort_scope
+        if scope.failure is None:
+            scope.abort(Failure(FailureCode.ABORTED, reason), read_on_s if self.sink.full else 0)
+            if scope.is_entered:
                 self.sink.mute()
-
-    @asynccontextmanager
-    async def abortable(self) -> AsyncIterator[None]:
-        """Raises `LlmError` on `abort`. A timeout without a deadline is asyncio's cancel scope."""
-        try:
-            async with asyncio.timeout(0 if self._abort else None) as self._scope:
-                yield
-        except (TimeoutError, LlmError):
-            if self._abort is None:
-                raise
-        finally:
-            self._scope = None
-        if self._abort:
-            raise LlmError(self._abort)
 
 
 Handler: TypeAlias = Callable[[Call[Options, Result], RunningCall[Result]], Awaitable[Result]]

@@ -1,11 +1,12 @@
 """The attempts at one choice of a call: when each is made, and what follows a failure."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from functools import partial
 from random import Random
 from typing import Any, Final, Generic, TypeAlias, TypeVar
+
+from msgspec import Struct
 
 from adapters import Failure, FailureCode, LlmError, LlmRuntime, Repair
 from adapters.toolkit import current_sender
@@ -37,8 +38,7 @@ class Dispatcher:
     is_traced: bool = False
 
 
-@dataclass(slots=True)
-class _Done(Generic[T]):
+class _Done(Struct, Generic[T]):
     result: T
 
 
@@ -51,10 +51,11 @@ class Schedule:
         self.random = dispatcher.random
         self.candidates = Candidates(dispatcher.targets, call, running)
 
-    async def until_answered(self, make: MakeAttempt[T], may_ask: MayAsk | None = None) -> T:
+    def until_answered(
+        self, make: MakeAttempt[T], may_ask: MayAsk | None = None
+    ) -> Coroutine[None, None, T]:
         """Gets one choice its answer. Raises the call's failure once no attempt may follow."""
-        with closing(Turns(self.call, self.candidates, may_ask)) as turns:
-            return await _Choice(self, turns, make).until_answered()
+        return _Choice(self, Turns(self.call, self.candidates, may_ask), make).until_answered()
 
 
 class _Choice(Generic[T]):
@@ -70,14 +71,17 @@ class _Choice(Generic[T]):
         self._race: Race[Turn, _Done[T] | None] | None = None
 
     async def until_answered(self) -> T:
-        while True:
-            turn = await self._turns.next(self._failed[-1] if self._failed else None)
-            if self._hedge_ms:
-                done = await self._hedged(turn, self._hedge_ms / 1000)
-            else:
-                done = await self._attempt(turn)
-            if done:
-                return done.result
+        try:
+            while True:
+                turn = await self._turns.next(self._failed[-1] if self._failed else None)
+                if self._hedge_ms:
+                    done = await self._hedged(turn, self._hedge_ms / 1000)
+                else:
+                    done = await self._attempt(turn)
+                if done:
+                    return done.result
+        finally:
+            self._turns.close()
 
     async def _hedged(self, first: Turn, after_s: float) -> _Done[T] | None:
         """While just one attempt runs and is silent, another target is asked too."""
@@ -146,7 +150,8 @@ class _Choice(Generic[T]):
             result = await attempt.run()
             if attempt.is_empty and self._retries_empty_answer(turn, attempt):
                 raise LlmError(_EMPTY)
-            self._claim(turn, attempt)
+            if self._race:
+                self._claim(turn, attempt)
             failure = None
             return result
         except LlmError as error:
@@ -164,7 +169,8 @@ class _Choice(Generic[T]):
             is_hanging = record.is_stalled and not (self._race and self._race.is_won)
             if failure is None:
                 state.circuit.close()
-                state.remember(repairs)
+                if repairs:
+                    state.remember(repairs)
             elif is_hanging or self._blames_target(failure, attempt, turn):
                 state.circuit.fail(attempt.target.route.circuit, now())
             state.series.count_attempt(record)

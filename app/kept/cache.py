@@ -7,6 +7,7 @@ the others wait, and then it holds the answer. Within a worker, equal calls wait
 import asyncio
 import hashlib
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any, Final, Generic, Protocol, TypeAlias
 
@@ -60,10 +61,16 @@ class Cache(Generic[Options, Result]):
         self._proceed = proceed
         self._in_flight: dict[str, asyncio.Future[_Shared]] = {}
 
-    async def __call__(self, call: Call[Options, Result], running: RunningCall[Result]) -> Result:
-        policy = call.cache
-        if policy is None:
-            return await self._proceed(call, running)
+    def __call__(
+        self, call: Call[Options, Result], running: RunningCall[Result]
+    ) -> Awaitable[Result]:
+        if call.cache is None:
+            return self._proceed(call, running)
+        return self._look_up(call, running, call.cache)
+
+    async def _look_up(
+        self, call: Call[Options, Result], running: RunningCall[Result], policy: CachePolicy
+    ) -> Result:
         running.cache = "miss"
         # The call that is waited for may be held up by its client. Half is left for attempts.
         give_up = now() + call.table.config.deadline_ms / 2000

@@ -53,7 +53,8 @@ class HttpProtocol(DirectProtocol):
         self._unsent_bytes = 0
         self._last_read_at = self.loop.time()
         self._deadline = self._last_read_at + self.send_timeout_s
-        self._timer = self.loop.call_later(self.send_timeout_s, self._check_deadlines)
+        self._longest_wait_s = min(self.send_timeout_s, self.timeout_keep_alive)
+        self._timer = self.loop.call_later(self._longest_wait_s, self._check_deadlines)
         waiting_room().enter(transport, 0)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -130,8 +131,12 @@ class HttpProtocol(DirectProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()
         self._deadline = self.loop.time() + self.timeout_keep_alive
+        if self.pipeline or self.flow.read_paused or self.transport.is_closing():
+            super().on_response_complete()
+        else:
+            # All else that uvicorn would do is to set a timer for the same deadline.
+            self.server_state.total_requests += 1
         if self.cycle.response_complete and not self.transport.is_closing():
             waiting_room().enter(self.transport, self._head_bytes)
 
@@ -175,7 +180,7 @@ class HttpProtocol(DirectProtocol):
         elif now >= self._deadline:
             self._time_out()
         left_s = self._deadline - now
-        wait_s = left_s if 0 < left_s < self.send_timeout_s else self.send_timeout_s
+        wait_s = left_s if 0 < left_s < self._longest_wait_s else self._longest_wait_s
         self._timer = self.loop.call_later(wait_s, self._check_deadlines)
 
     def _is_our_turn(self) -> bool:

@@ -72,7 +72,11 @@ def token_units(inputs: WireTokenDetails, outputs: WireTokenDetails) -> dict[Uni
 
 def _reported(*counts: int | None) -> int | None:
     """A server may fill in one of a count's places, and leave 0 in another."""
-    return max([count for count in counts if count is not None], default=None)
+    most = None
+    for count in counts:
+        if count is not None and (most is None or count > most):
+            most = count
+    return most
 
 
 def _searches(usage: WireUsage) -> int | None:

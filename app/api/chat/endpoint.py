@@ -1,7 +1,7 @@
-from dataclasses import replace
 from typing import Final
 
 from fastapi import Response
+from msgspec.structs import replace
 
 from adapters import JsonObject
 from adapters.toolkit import offload

@@ -1,9 +1,9 @@
 """`/v1/stream`: a chat request in, and each chunk out as an event."""
 
-from dataclasses import replace
 from typing import Final
 
 from fastapi import Response
+from msgspec.structs import replace
 
 from adapters import Finish, StreamChunk
 from adapters.toolkit import invalid_request, offload

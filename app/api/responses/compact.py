@@ -1,12 +1,12 @@
 """`/v1/responses/compact`: the model itself summarizes the conversation, so any route can."""
 
 import secrets
-from dataclasses import replace
 from typing import Final
 
 import msgspec
 from fastapi import Response
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adapters import JsonObject
 from adapters.toolkit import offload

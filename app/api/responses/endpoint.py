@@ -1,8 +1,8 @@
-from dataclasses import replace
 from functools import partial
 from typing import Final
 
 from fastapi import Response
+from msgspec.structs import replace
 
 from app.api.endpoint import ApiRequest, Endpoint
 from app.api.respond import stream, whole

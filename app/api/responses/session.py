@@ -2,12 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Final, NamedTuple
 
 import msgspec
 from fastapi import Response
+from msgspec.structs import replace
 
 from adapters import CallOptions, JsonObject
 from adapters.toolkit import offload

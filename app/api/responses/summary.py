@@ -4,7 +4,6 @@ Clients ask for one at `/v1/responses/compact`, or, as Codex does, by ending a r
 with a `compaction_trigger`. OpenAI's models get that item, and compact in their own way.
 """
 
-import dataclasses
 import secrets
 from typing import Final
 
@@ -65,7 +64,7 @@ def compacted(answered: Answered[Choices]) -> Answered[Choices]:
         return answered
     [choice] = answered.result
     answer = Answer([ProviderBlock("responses", item_of(choice.answer))], choice.answer.reason)
-    return dataclasses.replace(answered, result=[choice._replace(answer=answer)])
+    return replace(answered, result=[choice._replace(answer=answer)])
 
 
 def item_of(answer: Answer) -> JsonObject:

@@ -6,9 +6,8 @@ choices of a call share one stream, in which a block's index modulo `n` is its c
 """
 
 import asyncio
-import dataclasses
 from collections import deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
 from typing import Final
 
@@ -40,10 +39,10 @@ class AnswerMiddlewareStage:
     def __init__(self, proceed: Handler[CallOptions, Choices]) -> None:
         self._proceed = proceed
 
-    async def __call__(self, call: Generation, running: RunningCall[Choices]) -> Choices:
+    def __call__(self, call: Generation, running: RunningCall[Choices]) -> Awaitable[Choices]:
         if not call.table.middleware:
-            return await self._proceed(call, running)
-        return await _Passage(call, running, self._proceed).run()
+            return self._proceed(call, running)
+        return _Passage(call, running, self._proceed).run()
 
 
 class _Passage:
@@ -86,7 +85,7 @@ class _Passage:
             return
         # An answer that is sent whole has no events, but middleware must see its chunks too.
         self._running.call = call
-        streamed = dataclasses.replace(call, hold=call.hold or "answer")
+        streamed = replace(call, hold=call.hold or "answer")
         self._running.sink = self._channel = channel = _Channel(call.choices)
         task = asyncio.ensure_future(self._proceed(streamed, self._running))
         task.add_done_callback(lambda _: channel.changed.set())

@@ -1,6 +1,5 @@
 """The stage for any operation. Middleware sees the request as a conversation, and then the end."""
 
-import dataclasses
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Generic, TypeVar
@@ -94,7 +93,7 @@ class Chain(Generic[Options, Result]):
         """The call as the middleware has left it, which may now have another model."""
         call = self._call
         options = call.operation.from_conversation(call.options, changed)
-        call = dataclasses.replace(call, options=with_alias_params(call.table, options))
+        call = replace(call, options=with_alias_params(call.table, options))
         await prepare_prices(call.targets)
         return call
 

@@ -115,9 +115,11 @@ class Admission:
 
     def _issue(self, place: Place, queue: RouteQueue, key: int) -> Permit:
         for other in self._places.values():
-            if not other.is_running:
+            if not (other is place or other.is_running):
                 other.depart()
         place.arrive()
         permit = Permit(place, queue, key)
-        self._permits = [*(one for one in self._permits if not one.is_released), permit]
+        if self._permits:
+            self._permits = [one for one in self._permits if not one.is_released]
+        self._permits.append(permit)
         return permit
