@@ -36,7 +36,9 @@ class _Splitter:
 
     def is_passed_by(self, piece: str) -> bool:
         """Whether this is the answer's first piece, and can be no part of a tag or its opening."""
-        return self._place is _Place.BEFORE and not self._held and piece[:1].isalnum()
+        return (
+            self._place is _Place.BEFORE and not self._held and piece[:1].strip() not in ("", "<")
+        )
 
     def split(self, piece: str) -> tuple[str, str]:
         """The reasoning and the text that `piece` settles. Once there is text, all else is."""

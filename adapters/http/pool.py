@@ -23,8 +23,9 @@ _POLL_S: Final = 0.01
 
 
 class Handle(pycurl.Curl):
-    head: Head | None = None
-    """That of its last request, which the next need not set again."""
+    def __init__(self) -> None:
+        self.head: Head | None = None
+        """That of its last request, which the next need not set again."""
 
 
 class Listener(Protocol):

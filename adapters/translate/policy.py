@@ -39,9 +39,11 @@ def knobs(
     passed = {}
     for name, neutral in _KNOBS.items():
         value = getattr(options, name)
-        if value is not None and name in accepted:
+        if value is None:
+            continue
+        if name in accepted:
             passed[name] = value
-        elif value not in (None, neutral):
+        elif value != neutral:
             options.omissions.note(name)
     if max_temperature is not None and passed.get("temperature", 0) > max_temperature:
         options.omissions.note("temperature")

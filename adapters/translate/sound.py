@@ -1,8 +1,8 @@
 """Recognises, in one pass, a conversation whose turns need no repair, as most do."""
 
 import re
-from collections import deque
 from collections.abc import Sequence
+from typing import Final
 
 from adapters.contract.messages import (
     Block,
@@ -14,6 +14,8 @@ from adapters.contract.messages import (
     ToolResultBlock,
 )
 
+_ONLY_TEXT: Final = frozenset({TextBlock})
+
 
 def sound_turns(messages: Sequence[Message], id_pattern: re.Pattern[str]) -> list[Message] | None:
     """The turns, with the results of parallel calls joined. None if a repair might apply.
@@ -23,46 +25,51 @@ def sound_turns(messages: Sequence[Message], id_pattern: re.Pattern[str]) -> lis
     """
     turns: list[Message] = []
     ids: list[str] = []
-    awaited: deque[str] = deque()
+    answered = 0
     results: list[Block] = []
     for message in messages:
         if message.unknown or message.name:
             return None
-        if message.role == "tool":
-            for result in message.content:
-                if not (awaited and _is_text_result(result, awaited.popleft())):
-                    return None
-                results.append(result)
-            if results and not awaited:
-                turns.append(Message("tool", results))
-                results = []
+        if message.role != "tool":
+            if answered < len(ids) or not _is_sound(message, ids):
+                return None
+            turns.append(message)
             continue
-        if awaited or (calls := _call_ids(message)) is None:
-            return None
-        ids += calls
-        awaited += calls
-        turns.append(message)
+        for result in message.content:
+            if answered == len(ids) or not _is_text_result(result, ids[answered]):
+                return None
+            answered += 1
+            results.append(result)
+        if results and answered == len(ids):
+            turns.append(
+                message if len(results) == len(message.content) else Message("tool", results)
+            )
+            results = []
     ids_fit = len(set(ids)) == len(ids) and all(map(id_pattern.fullmatch, ids))
-    return turns if ids_fit and not awaited else None
+    return turns if ids_fit and answered == len(ids) else None
 
 
-def _call_ids(turn: Message) -> list[str] | None:
-    """None if the turn is blank, or has a block that its role does not have everywhere."""
-    ids, has_content = [], False
+def _is_sound(turn: Message, ids: list[str]) -> bool:
+    """Not if it is blank, or has a block that its role does not have everywhere.
+
+    The ids of its calls are added to `ids`.
+    """
+    has_content = False
     for block in turn.content:
         if type(block) is TextBlock:
             if block.text and not block.text.isspace():
                 has_content = True
         elif type(block) is ToolCallBlock and turn.role == "assistant":
             ids.append(block.id)
+            has_content = True
         elif type(block) is MediaBlock and turn.role != "assistant":
             has_content = True
         elif type(block) is not ReasoningBlock:
-            return None
-    return ids if has_content or ids else None
+            return False
+    return has_content
 
 
 def _is_text_result(block: Block, call_id: str) -> bool:
     if type(block) is not ToolResultBlock or block.call_id != call_id:
         return False
-    return {TextBlock}.issuperset(map(type, block.content))
+    return _ONLY_TEXT.issuperset(map(type, block.content))

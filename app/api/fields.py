@@ -111,7 +111,7 @@ def other_fields(sent: JsonObject, known: Collection[str]) -> JsonObject:
 def route_and_extra(body: JsonObject, known: Collection[str], omissions: Omissions) -> JsonObject:
     """The options `provider` and `extra`. An object in `provider` is OpenRouter's preferences."""
     extra, provider = unknown_fields(body, known, omissions), body.get("provider", "")
-    for name in _OF_ANOTHER_API:
+    for name in _OF_ANOTHER_API if extra else ():
         if extra.pop(name, None):
             omissions.note(name)
     if isinstance(provider, str):
@@ -119,8 +119,15 @@ def route_and_extra(body: JsonObject, known: Collection[str], omissions: Omissio
     return {"provider": "", "extra": extra | {"provider": provider}}
 
 
+def picked(body: JsonObject, names: tuple[str, ...]) -> JsonObject:
+    """Those of the fields that are there. Most requests have none."""
+    if body.keys().isdisjoint(names):
+        return {}
+    return {name: body[name] for name in names if name in body}
+
+
 def hints_in(body: JsonObject) -> JsonObject:
-    hints: JsonObject = {name: body[name] for name in HINTS if name in body}
+    hints = picked(body, HINTS)
     if hints.get("service_tier") == "auto":
         del hints["service_tier"]
     return hints

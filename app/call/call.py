@@ -47,7 +47,9 @@ class CachePolicy:
     only_if_cached: bool = False
 
 
-class Call(Struct, Generic[Options, Result], frozen=True, eq=False, kw_only=True, dict=True):
+class Call(
+    Struct, Generic[Options, Result], frozen=True, eq=False, kw_only=True, dict=True, weakref=True
+):
     id: str
     api: ApiName
     caller: Caller

@@ -32,6 +32,7 @@ logger = logging.getLogger("weir")
 
 # A UUID, or a long run of letters with digits or capitals among them. Not `call_0` or `weather:1`.
 _RANDOM_ID: Final = re.compile(r"[0-9a-f-]{36}|(?:^|[_-])(?=[a-z]*[A-Z0-9])[a-zA-Z0-9]{16,}$")
+_SHORTEST_RANDOM_ID: Final = 16
 _LONGEST_ID: Final = 2**16
 _MOST_VALUES: Final = 100_000
 
@@ -88,7 +89,7 @@ class ReasoningMemory:
 
 def _turns_by_name(call: Generation) -> dict[str, range]:
     messages = call.options.messages
-    names = _Names(call.caller.name, messages)
+    names = None
     turns: dict[str, range] = {}
     turn = range(0)
     for position, message in enumerate(messages):
@@ -97,6 +98,7 @@ def _turns_by_name(call: Generation) -> dict[str, range]:
                 if type(block) is ToolCallBlock:
                     if position not in turn:
                         turn = _turn_around(position, messages)
+                    names = names or _Names(call.caller.name, messages)
                     turns[names.of(block, turn.start)] = turn
     return turns
 
@@ -139,7 +141,7 @@ class _Names:
         self._history_read = 0
 
     def of(self, call: ToolCallBlock, position: int) -> str:
-        if len(call.id) <= _LONGEST_ID and _RANDOM_ID.search(call.id):
+        if _SHORTEST_RANDOM_ID <= len(call.id) <= _LONGEST_ID and _RANDOM_ID.search(call.id):
             # Little context, so that a client may trim the history or rewrite its system prompt.
             context = self._last_question(position)
         else:

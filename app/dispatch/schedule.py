@@ -141,7 +141,7 @@ class _Choice(Generic[T]):
         candidate, permit = turn
         state, repairs = candidate.state, candidate.repairs
         candidate.attempts += 1
-        state.series.in_flight.inc()
+        state.series.in_flight.add(1)
         is_probe = state.circuit.enter(attempt.started)
         failure: Failure | None = ABANDONED
         attempt.permit = permit
@@ -160,7 +160,7 @@ class _Choice(Generic[T]):
         finally:
             current_sender.reset(sender)
             attempt.on_output = None
-            state.series.in_flight.dec()
+            state.series.in_flight.add(-1)
             if is_probe:
                 state.circuit.end_probe()
             record = self._running.end(attempt, failure)

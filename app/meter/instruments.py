@@ -1,4 +1,4 @@
-"""prometheus_client's counter and histogram, without the checks that it repeats at each count."""
+"""prometheus_client's instruments, without the checks that it repeats at each count."""
 
 from bisect import bisect_left
 from typing import Final
@@ -17,6 +17,11 @@ class Counter(prometheus_client.Counter):
     def add(self, amount: float = 1) -> None:
         if amount > 0:
             self._value.inc(amount)
+
+
+class Gauge(prometheus_client.Gauge):
+    def add(self, amount: float) -> None:
+        self._value.inc(amount)
 
 
 class Histogram(prometheus_client.Histogram):

@@ -4,13 +4,13 @@ from functools import cache
 from itertools import product
 from typing import Final, get_args
 
-from prometheus_client import CollectorRegistry, Gauge
+from prometheus_client import CollectorRegistry
 
 from adapters import FailureCode, Usage
 from app.call.call import ApiName
 from app.call.records import AttemptRecord, CacheResult, CallRecord
 from app.config.routes import Target
-from app.meter.instruments import SECONDS, Counter, Histogram
+from app.meter.instruments import SECONDS, Counter, Gauge, Histogram
 
 _TARGET: Final = ("provider", "model")
 _TOKENS: Final = (

@@ -106,6 +106,8 @@ def _cache_control(marker: JsonObject | None, options: CallOptions, rules: ChatR
 
 
 def _tools(options: CallOptions, rules: ChatRules, schemas: SchemaWriter) -> JsonObject:
+    if not (options.tools or options.provider_tools):
+        return {}
     tools = [_tool(schemas.tool(tool), options, rules) for tool in options.tools]
     tools += [tool.spec for tool in policy.provider_tools(options, "chat")]
     if not tools:

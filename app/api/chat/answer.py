@@ -6,7 +6,16 @@ from typing import Final, Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from adapters import Answer, FinishKind, JsonObject, Logprob, MediaBlock, TextBlock, ToolCallBlock
+from adapters import (
+    Answer,
+    FinishKind,
+    JsonObject,
+    Logprob,
+    MediaBlock,
+    ReasoningBlock,
+    TextBlock,
+    ToolCallBlock,
+)
 from adapters.toolkit import Detail, blocks_of, to_details
 from app.api.unknown import laid_over, unknown_in, valid_for_openai
 from app.call.operations import Choices
@@ -119,28 +128,31 @@ class ChatCompletion(Struct, tag="chat.completion", tag_field="object"):
 
 
 async def completion(answered: Answered[Choices]) -> JsonObject:
-    record = answered.record
-    choices = [_choice(index, choice.answer) for index, choice in enumerate(answered.result)]
-    created, usage = int(record.started_at), usage_of(record)
-    own = ChatCompletion(completion_id(record.id), created, record.target, choices, usage)
-    body: JsonObject = msgspec.to_builtins(own)
-    for choice, (answer, _) in zip(body["choices"], answered.result, strict=True):
-        unknown = unknown_in("chat", answer.unknown)
-        choice |= unknown.choice
-        choice["message"] |= unknown.delta
-        calls = {"tool_calls": [unknown_in_call(call) for call in answer.tool_calls]}
-        if any(calls["tool_calls"]):
-            choice["message"] = laid_over(calls, choice["message"])
-        body |= valid_for_openai(unknown.answer)
-    return body | {"usage": whole_usage(answered)}
+    """A `ChatCompletion`, with the provider's other fields."""
+    record, choices = answered.record, []
+    others: JsonObject = {}
+    for index, (answer, _) in enumerate(answered.result):
+        choices.append(_with_unknown(_choice(index, answer), answer))
+        others |= valid_for_openai(unknown_in("chat", answer.unknown).answer)
+    return {
+        "object": "chat.completion",
+        "id": completion_id(record.id),
+        "created": int(record.started_at),
+        "model": record.target,
+        "choices": choices,
+        "usage": whole_usage(answered),
+        **others,
+    }
 
 
-def whole_usage(answered: Answered[Choices]) -> JsonObject:
+def whole_usage(answered: Answered[Choices]) -> ChatUsage | JsonObject:
     """With the provider's other fields, unless they are of one choice among several."""
-    usage: JsonObject = msgspec.to_builtins(usage_of(answered.record))
-    if len(answered.result) > 1:
+    usage = usage_of(answered.record)
+    others = unknown_in("chat", answered.result[0].answer.unknown).usage
+    if not others or len(answered.result) > 1:
         return usage
-    return usage | unknown_in("chat", answered.result[0].answer.unknown).usage
+    fields: JsonObject = msgspec.to_builtins(usage)
+    return fields | others
 
 
 def unknown_in_call(call: ToolCallBlock) -> JsonObject:
@@ -184,7 +196,9 @@ def annotations_of(answer: Answer) -> list[Annotation]:
     """Their indexes count in the whole content, where a citation's count in its block."""
     annotations = []
     offset = 0
-    for block in _texts(answer):
+    for block in answer.blocks:
+        if type(block) is not TextBlock or block.refusal:
+            continue
         for citation in block.citations:
             if citation.url:
                 start = offset + (citation.start_index or 0)
@@ -196,21 +210,35 @@ def annotations_of(answer: Answer) -> list[Annotation]:
 
 
 def _choice(index: int, answer: Answer) -> AnswerChoice:
-    calls = [ToolCall(call.id, Function(call.name, call.arguments)) for call in answer.tool_calls]
-    text, refusal = answer.text, answer.refusal
-    message = AnswerMessage(
-        role="assistant",
-        content=text or (None if calls or refusal else ""),
-        refusal=refusal or None,
-        reasoning_content=answer.reasoning,
-        reasoning_details=details_of(answer),
-        tool_calls=calls,
-        annotations=annotations_of(answer),
-        images=[image_of(image, number) for number, image in enumerate(answer.images)],
-    )
-    logprobs = logprobs_of([one for block in _texts(answer) for one in block.logprobs])
-    return AnswerChoice(index, message, FINISH_WORDS[answer.reason.kind], logprobs)
+    message = AnswerMessage("assistant", None, None, reasoning_details=details_of(answer))
+    texts, refusals, thoughts = [], [], []
+    logprobs: list[Logprob] = []
+    for block in answer.blocks:
+        if type(block) is TextBlock and block.refusal:
+            refusals.append(block.text)
+        elif type(block) is TextBlock:
+            texts.append(block.text)
+            logprobs += block.logprobs
+        elif type(block) is ReasoningBlock:
+            thoughts.append(block.text)
+        elif type(block) is ToolCallBlock:
+            message.tool_calls.append(ToolCall(block.id, Function(block.name, block.arguments)))
+        elif type(block) is MediaBlock and block.kind == "image":
+            message.images.append(image_of(block, len(message.images)))
+    message.refusal = "".join(refusals) or None
+    message.content = "".join(texts) or (None if message.tool_calls or message.refusal else "")
+    message.reasoning_content = "".join(thoughts)
+    message.annotations = annotations_of(answer)
+    return AnswerChoice(index, message, FINISH_WORDS[answer.reason.kind], logprobs_of(logprobs))
 
 
-def _texts(answer: Answer) -> list[TextBlock]:
-    return [block for block in answer.blocks if type(block) is TextBlock and not block.refusal]
+def _with_unknown(choice: AnswerChoice, answer: Answer) -> AnswerChoice | JsonObject:
+    unknown = unknown_in("chat", answer.unknown)
+    in_calls = list(map(unknown_in_call, answer.tool_calls)) if choice.message.tool_calls else []
+    if not (unknown.choice or unknown.delta or any(in_calls)):
+        return choice
+    fields: JsonObject = msgspec.to_builtins(choice) | unknown.choice
+    fields["message"] |= unknown.delta
+    if any(in_calls):
+        fields["message"] = laid_over({"tool_calls": in_calls}, fields["message"])
+    return fields

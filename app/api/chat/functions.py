@@ -32,7 +32,7 @@ class FunctionCallEncoder(ChatEncoder):
 
 
 async def function_completion(answered: Answered[Choices]) -> JsonObject:
-    body = await completion(answered)
+    body: JsonObject = msgspec.to_builtins(await completion(answered))
     for choice in body["choices"]:
         if calls := choice["message"].pop("tool_calls", None):
             choice["message"]["function_call"] = calls[0]["function"]

@@ -32,6 +32,7 @@ from app.api.fields import (
     check_tool_choice,
     effort_of,
     hints_in,
+    picked,
     reserve_for_choices,
     route_and_extra,
 )
@@ -64,7 +65,7 @@ def parse(body: JsonObject, *, drop_unsupported: bool) -> ParsedChat:
     choice = _tool_choice(request)
     check_tool_choice(choice, [*tools, *provider_tools])
     word, budget = _reasoning(request, body, omissions)
-    native: JsonObject = {name: body[name] for name in _ONLY_IN_CHAT if name in body}
+    native = picked(body, _ONLY_IN_CHAT)
     stop = [request.stop] if isinstance(request.stop, str) else request.stop
     options = CallOptions(
         **request.shared_options(),
@@ -76,7 +77,7 @@ def parse(body: JsonObject, *, drop_unsupported: bool) -> ParsedChat:
         tool_choice=choice,
         response_format=_response_format(request.response_format, body, omissions),
         max_tokens=request.max_completion_tokens or request.max_tokens or None,
-        stop=[sequence for sequence in stop if sequence],
+        stop=list(filter(None, stop)),
         logprobs=request.top_logprobs if request.logprobs or request.top_logprobs else None,
         logit_bias=request.logit_bias,
         reasoning_effort=effort_of(word, budget),
@@ -96,7 +97,7 @@ def parse(body: JsonObject, *, drop_unsupported: bool) -> ParsedChat:
 def _refuse_what_no_route_has(request: ChatRequest, body: JsonObject, omissions: Omissions) -> None:
     if "audio" in body:
         omissions.refuse("audio", "Weir answers in text only.")
-    if set(request.modalities) - {"text"}:
+    if request.modalities and set(request.modalities) != {"text"}:
         omissions.refuse("modalities", "Weir answers in text only.")
 
 
@@ -109,7 +110,10 @@ def _prefix_flag(last: ChatMessage) -> Literal["prefix", "partial"] | None:
 def _tools(
     request: ChatRequest, body: JsonObject, omissions: Omissions
 ) -> tuple[list[Tool], list[ProviderTool]]:
-    tools, provider_tools = [], []
+    tools: list[Tool] = []
+    provider_tools: list[ProviderTool] = []
+    if not (request.tools or request.functions):
+        return tools, provider_tools
     for position, tool in enumerate(request.tools):
         sent = body["tools"][position]
         if function := tool.function:
