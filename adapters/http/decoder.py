@@ -57,20 +57,22 @@ class StreamDecoder(ABC):
             raise malformed_response(f"The provider sent a broken event: {error}") from None
 
     def feed(self, data: bytes) -> list[StreamChunk]:
-        out = self.out
         try:
-            for event in self._framer.feed(data):
-                if out.finished:
-                    break
-                # An event without data is a keep-alive.
-                if event.data:
-                    if self.on_served and (served := find_served(event.data)):
-                        self.on_served(served)
-                        self.on_served = None
-                    self.on_event(event)
+            self._read_events(data)
         except LlmError as error:
-            out.fail(error.failure)
-        return out.take()
+            self.out.fail(error.failure)
+        return self.out.take()
+
+    def _read_events(self, data: bytes) -> None:
+        for event in self._framer.feed(data):
+            if self.out.finished:
+                break
+            # An event without data is a keep-alive.
+            if event.data:
+                if self.on_served and (served := find_served(event.data)):
+                    self.on_served(served)
+                    self.on_served = None
+                self.on_event(event)
 
     def close(self) -> list[StreamChunk]:
         """The chunks at a clean end of the body, with a `Finish` unless one has been given."""

@@ -31,6 +31,10 @@ class Framer(ABC):
         self._pending = bytearray()
         self._at_start = True
 
+    @property
+    def is_between_events(self) -> bool:
+        return not self._pending
+
     @abstractmethod
     def feed(self, data: bytes) -> list[Event]:
         """The events that `data` completes."""
@@ -80,13 +84,12 @@ class SseFramer(Framer):
     def feed(self, data: bytes) -> list[Event]:
         if self._after_cr or _CR in data:
             data = self._with_plain_line_ends(data)
-        # Nearly every read is whole `data` lines, which are cut here without a step for each.
-        is_whole = data[-2:] == b"\n\n" and not self._pending and len(data) <= MAX_EVENT_BYTES
-        if is_whole and data[:6] == b"data: ":
-            lines = data[6:-2].split(b"\n\ndata: ")
-            if data.count(_LF) == 2 * len(lines):
-                self._at_start = False
-                return list(map(Event, lines))
+        # While a model writes, a read is nearly always one whole `data` line.
+        line, _, rest = data.partition(b"\n")
+        is_whole = rest == b"\n" and not self._pending
+        if is_whole and line[:6] == b"data: " and len(line) <= MAX_EVENT_BYTES:
+            self._at_start = False
+            return [Event(line[6:])]
         events = []
         for frame in self._split(data):
             # Nearly every event is one `data` line, alone or after its name.

@@ -3,7 +3,6 @@
 from typing import Final
 
 import msgspec
-from msgspec.structs import astuple
 
 from adapters.contract.chunks import FinishKind, Usage
 from adapters.contract.details import Detail
@@ -39,6 +38,7 @@ _OPEN_BRACE: Final = ord("{")
 _IMPOSSIBLE_LOGPROB: Final = -9999.0
 # Some servers pad or number each delta, so that no two are alike.
 _TEMPLATES_IN_VAIN: Final = 3
+_STEPS: Final = 3
 
 _NO_REASON: Final = (
     "The provider ended the stream without a finish reason, so the answer may be cut. If this "
@@ -66,22 +66,26 @@ class ChatDecoder(StreamDecoder):
         self._unknown = UnknownReader(self.out, self._calls.add_unknown)
         self._template: DeltaTemplate | None = None
         self._templates_left = _TEMPLATES_IN_VAIN
+        self._plain_delta: tuple[WireChoice, bytes] | None = None
+        """The latest event, if it had nothing but a delta."""
+
+    def _read_events(self, data: bytes) -> None:
+        """The first few one by one, since each may become the template of those that follow."""
+        start = steps = 0
+        while not self.out.finished:
+            if self._template and self._framer.is_between_events:
+                start = self._template.read(data, start)
+            if start == len(data):
+                return
+            steps += 1
+            end = data.find(b"\n\n", start) if self._templates_left and steps <= _STEPS else -1
+            end = len(data) if end < 0 else end + 2
+            super()._read_events(data[start:end])
+            self._renew_template()
+            start = end
 
     def on_event(self, event: Event) -> None:
-        template = self._template
-        if template is not None:
-            if not event.name and template.read(event.data):
-                return
-            self._templates_left = _TEMPLATES_IN_VAIN if template.was_used else self._templates_left
-            self._template = None
-        self._read(event)
-
-    def on_end(self) -> None:
-        if self._finish_reason and not self._done_required:
-            self._finish()
-
-    def _read(self, event: Event) -> None:
-        data = event.data
+        data, self._plain_delta = event.data, None
         if (event.name or data[0] != _OPEN_BRACE) and self._is_control(event):
             return
         chunk = self.parse(data, _CHUNK)
@@ -94,25 +98,25 @@ class ChatDecoder(StreamDecoder):
         chars = self._on_choice(chunk.choices[0]) if chunk.choices else 0
         if not chars or chunk.usage or chunk.citations or chunk.x_groq or chunk.error:
             self._on_rest(chunk, data)
-        elif self._templates_left and chunk.choices and not event.name:
-            self._take_as_template(chunk.choices[0], data)
-            return
+        elif chunk.choices and not event.name:
+            self._plain_delta = chunk.choices[0], data
         if not chars:
             self._unknown.read(data)
         elif len(data) - chars != self._unknown.usual_overhead:
             self._unknown.read_delta(data, len(data) - chars)
 
-    def _take_as_template(self, choice: WireChoice, data: bytes) -> None:
-        """If the event has nothing but text, or nothing but reasoning."""
-        self._templates_left -= 1
-        if self._unknown.read(data) or choice.logprobs or choice.text or not choice.delta:
-            return
-        values = astuple(choice.delta)
-        filled = list(filter(None, values))
-        if len(filled) == 1 and type(text := filled[0]) is str:
-            field = WireDelta.__struct_fields__[values.index(text)]
-            write = self.out.text if field == "content" else self.out.reasoning
-            self._template = DeltaTemplate.of(data, field, text, write)
+    def on_end(self) -> None:
+        if self._finish_reason and not self._done_required:
+            self._finish()
+
+    def _renew_template(self) -> None:
+        if self._template and self._template.was_used:
+            self._templates_left = _TEMPLATES_IN_VAIN
+        self._template = None
+        if self._plain_delta and self._templates_left and not self._unknown.has_pieces:
+            self._templates_left -= 1
+            self._template = DeltaTemplate.of(*self._plain_delta, self.out)
+        self._plain_delta = None
 
     def _on_rest(self, chunk: WireChunk, data: bytes) -> None:
         choice = chunk.choices[0] if chunk.choices else _NO_CHOICE

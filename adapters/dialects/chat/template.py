@@ -1,49 +1,61 @@
-"""Reads a delta of text by its likeness to the one before.
+"""Reads deltas of text by their likeness to the one before.
 
-Most servers send deltas whose bytes differ only in the text. Comparing the rest takes a fifth of
-the time that reading it does, and what is the same cannot say anything new.
+Most servers send deltas whose bytes differ only in the text. Comparing the rest takes a fraction
+of the time that reading it does, and what is the same cannot say anything new.
 """
 
 from collections.abc import Callable
 from typing import Final, Self
 
 import msgspec
+from msgspec.structs import astuple
 
+from adapters.contract.writer import BlockWriter
+from adapters.dialects.chat.shapes import WireChoice, WireDelta
 from adapters.http.json import JSON_ERRORS
 
+_LF: Final = ord("\n")
 _decode_text: Final = msgspec.json.Decoder(str).decode
 
 
 class DeltaTemplate:
-    """An event with a gap where its text stood."""
+    """An SSE event, with a gap between the quotes of its text."""
 
-    __slots__ = ("_after", "_before", "_gap", "_write", "was_used")
+    __slots__ = ("_after", "_before", "_write", "was_used")
 
     def __init__(self, before: bytes, after: bytes, write: Callable[[str], None]) -> None:
         self.was_used = False
-        self._before = before
-        self._after = after
-        self._gap = slice(len(before), -len(after))
+        self._before = b'data: %b"' % before
+        self._after = b'"%b\n\n' % after
         self._write = write
 
     @classmethod
-    def of(cls, event: bytes, field: str, text: str, write: Callable[[str], None]) -> Self | None:
-        """None unless it is plain to see where `text` stands."""
-        name, value = b'"%b":' % field.encode(), msgspec.json.encode(text)
-        opening, _, rest = event.partition(name)
-        space, found, after = rest.partition(value)
-        if not found or space not in (b"", b" ") or name in after:
+    def of(cls, choice: WireChoice, event: bytes, out: BlockWriter) -> Self | None:
+        """None unless the delta is one text or one thought, and it is plain where that stands."""
+        values = astuple(choice.delta) if choice.delta and not choice.logprobs else ()
+        filled = list(filter(None, values))
+        if len(filled) != 1 or type(filled[0]) is not str or _LF in event:
             return None
-        return cls(opening + name + space, after, write)
+        field = WireDelta.__struct_fields__[values.index(filled[0])]
+        name = b'"%b":' % field.encode()
+        opening, _, rest = event.partition(name)
+        space, found, after = rest.partition(msgspec.json.encode(filled[0]))
+        if not found or space not in (b"", b" ") or after.find(name) >= 0:
+            return None
+        return cls(opening + name + space, after, out.text if field == "content" else out.reasoning)
 
-    def read(self, event: bytes) -> bool:
-        """Writes the event's text, if that is all that it has of its own."""
-        if not (event.startswith(self._before) and event.endswith(self._after)):
-            return False
-        try:
-            text = _decode_text(event[self._gap])
-        except JSON_ERRORS:
-            return False
-        self._write(text)
-        self.was_used = True
-        return True
+    def read(self, data: bytes, start: int) -> int:
+        """Writes the texts of the events that fit, from `start` on. Returns where they end."""
+        before, after = self._before, self._after
+        while start < len(data) and data.startswith(before, start):
+            end = data.find(_LF, start) + 2
+            opening_quote, closing_quote = start + len(before) - 1, end - len(after)
+            if closing_quote <= opening_quote or data[closing_quote:end] != after:
+                break
+            try:
+                text = _decode_text(data[opening_quote : closing_quote + 1])
+            except JSON_ERRORS:
+                break
+            self._write(text)
+            self.was_used, start = True, end
+        return start

@@ -49,6 +49,8 @@ class UnknownReader(UnknownCollector):
         """`on_calls` is given the unknown fields of each tool call in a delta."""
         super().__init__(out, "chat")
         self._on_calls = on_calls
+        self.has_pieces = False
+        """The event that was read last has pieces of a field, which the next may continue."""
         self.usual_overhead = -1
         """An event's length without its text. A delta that has this one need not be read."""
         self._usual_key_count = self._last_key_count = -1
@@ -60,23 +62,25 @@ class UnknownReader(UnknownCollector):
         key_count = event.count(b":")
         if key_count == self._usual_key_count:
             self.usual_overhead = overhead
-        elif self.read(event):
-            self.usual_overhead = self._usual_key_count = key_count = -1
-        elif key_count == self._last_key_count:
-            self.usual_overhead, self._usual_key_count = overhead, key_count
+        else:
+            self.read(event)
+            if self.has_pieces:
+                self.usual_overhead = self._usual_key_count = key_count = -1
+            elif key_count == self._last_key_count:
+                self.usual_overhead, self._usual_key_count = overhead, key_count
         self._last_key_count = key_count
 
-    def read(self, event: bytes) -> bool:
-        """Returns whether it has pieces of a field, which the next deltas may continue."""
+    def read(self, event: bytes) -> None:
         try:
             usual = _USUAL_CHUNK.decode(event)
         except JSON_ERRORS:
-            return self._read_all(read_object(event))
+            self.has_pieces = self._read_all(read_object(event))
+            return
+        self.has_pieces = False
         self._usage = usual.usage or self._usage
         for name in _REPEATED:
             if value := getattr(usual, name):
                 self._repeated[name] = value
-        return False
 
     def fields(self) -> UnknownFields | None:
         self.replace("answer", self._repeated, _CHUNK)
