@@ -25,6 +25,7 @@ class Outbox(Generic[Result]):
         self.full = False
         self.closed = False
         self.has_output = False
+        self.is_overdue = False
         self.write_now: Callable[[bytes], bool] | None = None
         """Gives bytes to the client's socket if it takes them at once. No task wakes for that."""
         self._encoder = encoder
@@ -35,6 +36,7 @@ class Outbox(Generic[Result]):
         self._is_silent = True
         """Nothing has been sent since the last keep-alive was due."""
         self._is_ending = False
+        self._timer: asyncio.TimerHandle | None = None
         self._ending = b""
         self._events: list[bytes] = []
         self._size = 0
@@ -88,6 +90,8 @@ class Outbox(Generic[Result]):
 
     def close(self) -> None:
         self.closed = True
+        if self._timer:
+            self._timer.cancel()
         # A slow reader must not keep the answer in memory twice.
         del self._encoder, self._ending
         self._wake_reader()
@@ -100,16 +104,15 @@ class Outbox(Generic[Result]):
         # Shielded, since several choices may wait for it, and be cancelled one by one.
         await asyncio.shield(self._emptied)
 
-    async def wait(self, timeout_s: float) -> bool:
+    def wait_at_most(self, timeout_s: float) -> None:
+        """Until then `wait` waits. One timer serves the waits for the first output and the end."""
+        self._timer = self._loop.call_later(timeout_s, self._time_out)
+
+    async def wait(self) -> bool:
         """Returns whether there are events to take, or the end, in time."""
-        if self._events or self.closed:
-            return True
-        timer = self._loop.call_later(timeout_s, self._wake_reader)
-        try:
+        if not (self._events or self.closed):
             self._filled = self._loop.create_future()
             await self._filled
-        finally:
-            timer.cancel()
         return bool(self._events) or self.closed
 
     def take(self) -> bytes:
@@ -144,6 +147,10 @@ class Outbox(Generic[Result]):
             self._clear()
         else:
             self._wake_reader()
+
+    def _time_out(self) -> None:
+        self.is_overdue = True
+        self._wake_reader()
 
     def _clear(self) -> None:
         self._events.clear()

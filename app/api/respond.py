@@ -62,9 +62,10 @@ async def stream(
     running = RunningCall(await call.estimated(), outbox)
     task = asyncio.create_task(_run_streamed(request, running, outbox))
     keepalive_s = call.table.config.keepalive_ms / 1000
+    outbox.wait_at_most(keepalive_s)
     try:
         with DisconnectWatch(request.http.scope, request.http.receive, running):
-            in_time = await outbox.wait(keepalive_s)
+            in_time = await outbox.wait()
     except asyncio.CancelledError:
         running.abort(CLIENT_LEFT)
         raise

@@ -59,7 +59,7 @@ class LiveResponse(Response):
                 await send(_body(outbox.take()))
                 if connection := connection_of(scope):
                     outbox.write_now = connection.write_now
-                    if not await outbox.wait(self._keepalive_s):
+                    if not (outbox.is_overdue or await outbox.wait()):
                         outbox.write(keep_alive(outbox).encode())
             if outbox.closed:
                 await send(_body(outbox.take(), is_last=True))

@@ -89,7 +89,7 @@ class HttpProtocol(DirectProtocol):
         self._unset_keepalive_if_required()
         self._framing_bytes += len(data)
         try:
-            self.parser.feed_data(data)
+            self.feed(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._refuse(HTTPStatus.BAD_REQUEST, "This is not an HTTP/1.1 request.")
         if self._framing_bytes:

@@ -4,8 +4,6 @@ It declines any other offer, such as `curl --http2` makes on plain HTTP. httptoo
 body of such a request, so its head is read again without the offer.
 """
 
-import asyncio
-
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -13,22 +11,34 @@ from app.api.responses.endpoint import RESPONSES
 
 
 class PlainHttpProtocol(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.parser = _Parser(self)
+    def feed(self, data: bytes) -> None:
+        """Raises httptools' errors."""
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as offer:
+            if not self._is_offered_upgrade():
+                raise
+            if self._takes_upgrade():
+                self.handle_websocket_upgrade()
+                return
+            head = self._head_without_offer()
+            # A new one, since this one takes nothing more after `Connection: close`.
+            self.parser = httptools.HttpRequestParser(self)
+            self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's.
+            self.feed(head + data[offer.args[0] :])
 
     def on_headers_complete(self) -> None:
-        if not self.is_offered_upgrade():
+        if not self._is_offered_upgrade():
             super().on_headers_complete()
 
     def on_message_complete(self) -> None:
-        if not self.is_offered_upgrade():
+        if not self._is_offered_upgrade():
             super().on_message_complete()
 
-    def is_offered_upgrade(self) -> bool:
+    def _is_offered_upgrade(self) -> bool:
         return self.parser.should_upgrade() and self.parser.get_method() != b"CONNECT"
 
-    def takes_upgrade(self) -> bool:
+    def _takes_upgrade(self) -> bool:
         is_idle = self.cycle is None or self.cycle.response_complete
         path = self.url.partition(b"?")[0].decode("latin-1")
         is_served = self.parser.get_method() == b"GET" and path in RESPONSES.paths
@@ -42,28 +52,7 @@ class PlainHttpProtocol(HttpToolsProtocol):
         self.scope["method"] = "GET"
         super().handle_websocket_upgrade()
 
-    def head_without_offer(self) -> bytes:
+    def _head_without_offer(self) -> bytes:
         method, version = self.parser.get_method(), self.parser.get_http_version().encode()
         fields = [b"%b: %b\r\n" % field for field in self.headers if field[0] != b"upgrade"]
         return b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, b"".join(fields))
-
-
-class _Parser(httptools.HttpRequestParser):
-    def __init__(self, protocol: PlainHttpProtocol) -> None:
-        super().__init__(protocol)
-        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's own.
-        self._protocol = protocol
-
-    def feed_data(self, data: bytes) -> None:  # type: ignore[override]
-        try:
-            super().feed_data(data)
-        except httptools.HttpParserUpgrade as offer:
-            protocol = self._protocol
-            if not protocol.is_offered_upgrade():
-                raise
-            if protocol.takes_upgrade():
-                protocol.handle_websocket_upgrade()
-                return
-            # A new one, since this one takes nothing more after `Connection: close`.
-            head, protocol.parser = protocol.head_without_offer(), _Parser(protocol)
-            protocol.parser.feed_data(head + data[offer.args[0] :])
