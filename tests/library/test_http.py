@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import gzip
+import socket
 import threading
 import tracemalloc
 import zlib
@@ -10,6 +11,7 @@ from collections import Counter
 from contextlib import aclosing
 
 import httpx
+import pycurl
 import pytest
 
 from adapters import (
@@ -23,6 +25,7 @@ from adapters import (
     assemble,
     load_adapter,
 )
+from adapters.http import transport
 from adapters.http.adapter import send_request
 from adapters.http.framing import SseFramer
 from tests.library.support import call, collect, happens, http_runtime, runtime_with
@@ -426,3 +429,20 @@ def test_a_loop_that_cannot_watch_sockets_is_served(provider):
 
     with asyncio.Runner(loop_factory=LikeWindows) as runner:
         assert runner.run(ask(provider, chat.answer("One", 0.05, "Two"))).text == "OneTwo"
+
+
+async def test_a_connection_times_out_while_other_calls_come_and_go(provider, monkeypatch):
+    """Each of them moves libcurl's one timer."""
+    monkeypatch.setitem(transport._EVERY_REQUEST, pycurl.CONNECTTIMEOUT, 1)
+    provider.respond = lambda request: chat.answer("Hi")
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        # It never answers the handshake.
+        url = f"https://127.0.0.1:{mute.getsockname()[1]}"
+        async with http_runtime(url) as stuck, http_runtime(provider.url) as working:
+            waiting = asyncio.create_task(assemble(stuck.stream(call())))
+            for _ in range(5):
+                assert (await assemble(working.stream(call()))).text == "Hi"
+                await asyncio.sleep(0.05)
+            failure = (await asyncio.wait_for(waiting, 30)).reason.failure
+    assert failure.code == FailureCode.TRANSPORT
+    assert "timed out" in failure.message.lower() or "timeout" in failure.message.lower()

@@ -1,0 +1,78 @@
+"""Deltas that look alike are compared instead of read, which must never change an answer."""
+
+import json
+import re
+from itertools import pairwise
+from random import Random
+
+import pytest
+
+from adapters import CallOptions, Message, TextDelta, load_adapter
+from adapters.dialects.chat.decode import ChatDecoder
+from tests.support.chat import DONE, delta, text, usage
+
+TEXTS = ["a", " déjà", '"', "\\", "\n\n", "", "<think>", "</think>", "🌍", '"content":"', '"}}]}']
+OTHER_DELTAS = [
+    {"reasoning_content": "Hm."},
+    {"reasoning": "Hm.", "content": ""},
+    {"content": "a", "refusal": "No."},
+    {"content": "a", "tool_calls": [{"index": 0, "function": {"name": "f", "arguments": ""}}]},
+    {"content": "a", "audio": {"transcript": "a"}},
+    {"content": None},
+    {"content": [{"type": "text", "text": "a"}]},
+]
+OTHER_EVENTS = [
+    b": keep-alive\n\n",
+    usage(),
+    delta("length", content="a"),
+    b'event: error\ndata: {"error": {"message": "Overloaded."}}\n\n',
+    text("\ud83c"),
+    text("\udf0d"),
+    text("a").replace(b'"a"', b'"a"b"'),
+]
+
+
+def decoded(reads):
+    adapter = load_adapter("openai-compatible", {"base_url": "http://127.0.0.1:1"})
+    options = CallOptions(provider="p", model="m", messages=[Message.of("user", "Hi")])
+    decoder = adapter.make_decoder(options)
+    return [chunk for read in reads for chunk in decoder.feed(read)] + decoder.close()
+
+
+def random_event(random):
+    if random.random() < 0.05:
+        return random.choice(OTHER_EVENTS)
+    is_usual = random.random() < 0.85
+    fields = {"content": random.choice(TEXTS)} if is_usual else random.choice(OTHER_DELTAS)
+    chunk = {"choices": [{"index": 0, "delta": fields, "finish_reason": None}]}
+    return b"data: %b\n\n" % json.dumps(chunk, ensure_ascii=random.random() < 0.3).encode()
+
+
+def test_a_stream_reads_the_same_as_when_no_two_deltas_are_alike():
+    for seed in range(500):
+        random = Random(seed)
+        events = [*(random_event(random) for _ in range(25)), delta("stop"), DONE]
+        stream = b"".join(events)
+        cuts = sorted(random.sample(range(len(stream)), random.choice([0, 3, 40])))
+        pieces = [stream[start:end] for start, end in pairwise([0, *cuts, len(stream)])]
+        # No template fits a line that ends in CRLF.
+        expected = decoded([event.replace(b"\n", b"\r\n") for event in events])
+        assert without_ids(decoded(events)) == without_ids(expected), seed
+        assert without_ids(decoded(pieces)) == without_ids(expected), seed
+
+
+def without_ids(chunks):
+    """A tool call that has no id is given a random one."""
+    return re.sub(r"call_\w+", "", repr(chunks))
+
+
+@pytest.mark.parametrize("reads", [lambda events: events, lambda events: [b"".join(events)]])
+def test_only_the_first_of_alike_deltas_is_parsed(monkeypatch, reads):
+    parsed, on_event = [], ChatDecoder.on_event
+    monkeypatch.setattr(
+        ChatDecoder, "on_event", lambda self, event: on_event(self, parsed.append(event) or event)
+    )
+    words = [f"word {number}" for number in range(50)]
+    chunks = decoded(reads([*map(text, words), delta("stop"), DONE]))
+    assert [chunk.text for chunk in chunks if isinstance(chunk, TextDelta)] == words
+    assert len(parsed) == 3
