@@ -47,6 +47,8 @@ def classify(
         message = f"The provider answered with a redirect ({status}). Check the route's `base_url`."
     labels = _labels(error)
     meaning = meaning_of(status or _status_in(error, labels), labels, message)
+    if status == 404 and not re.search("model|deployment", f"{labels} {message}", re.I):
+        message = f"{message.rstrip('.')}. Check the route's `base_url`."
     param = error.get("param")
     return Failure(
         meaning.code,

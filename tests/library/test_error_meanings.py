@@ -152,3 +152,11 @@ def test_the_code_says_more_than_the_status(status, message, code, meant, perman
 )
 def test_an_error_may_come_with_a_200(body):
     assert is_error_body(body) and classify(body).code == "QUOTA"
+
+
+def test_a_404_that_is_not_about_the_model_points_at_the_address():
+    assert classify(b'{"detail": "Not Found"}', 404).message == (
+        "Not Found. Check the route's `base_url`."
+    )
+    assert read(404, "No such model.").message == "No such model."
+    assert read(404, "Gone.", "DeploymentNotFound").message == "Gone."

@@ -74,7 +74,7 @@ async def test_a_query_in_the_base_url_is_kept_and_its_key_is_not_quoted(provide
     async with http_runtime(f"{provider.url}/v1/?api-key=hunter2hunter2") as runtime:
         answer = await assemble(runtime.stream(call()))
     assert provider.requests[0].path == "/v1/chat/completions?api-key=hunter2hunter2"
-    assert answer.reason.failure.message == "No /v1/chat/completions?api-key=[redacted]"
+    assert answer.reason.failure.message.startswith("No /v1/chat/completions?api-key=[redacted]. ")
 
 
 async def test_comments_reset_the_idle_timer(provider):
