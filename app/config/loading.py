@@ -27,6 +27,14 @@ _ROUTE_KEYS = [
     for key in section.model_fields
 ]
 _LITELLM_KEYS = frozenset({"model_list", "litellm_settings", "router_settings", "general_settings"})
+# By the parser's words, which do not say what to do.
+_YAML_HINTS = {
+    r"'\t'": ". Indent with spaces, not tabs.",
+    "but got '{'": ". Put a value with ${VARIABLE} in quotes.",
+    "expected alphabetic": ". Put a name that begins with * in quotes.",
+    "undefined alias": ". Put a name that begins with * in quotes.",
+    "mapping values": ". Check the indentation, and put a value with `: ` in quotes.",
+}
 
 
 class _Defaults(RouteSettings, RouteEntry):
@@ -123,7 +131,9 @@ def parse_yaml(content: bytes, loader: type[yaml.SafeLoader] = _Loader) -> objec
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a secret.
         line = f"line {error.problem_mark.line + 1}" if error.problem_mark else "the end"
-        raise SetupError(f"{line}: not valid YAML: {error.problem}") from None
+        problem = str(error.problem)
+        hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in problem), "")
+        raise SetupError(f"{line}: not valid YAML: {problem}{hint}") from None
     except (yaml.YAMLError, RecursionError):
         raise SetupError("is not YAML text. Save it as UTF-8.") from None
 

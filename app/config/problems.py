@@ -28,6 +28,10 @@ def explain(
 def _reason(item: ErrorDetails, known_keys: Collection[str]) -> str:
     if item["type"] == "missing":
         return "is required; add it"
+    if item["type"] in ("tuple_type", "list_type"):
+        return "must be a list, such as [a, b]"
+    if item["type"] in ("dict_type", "model_type"):
+        return "must be a section of `key: value` lines, with a space after each colon"
     if item["type"] != "extra_forbidden":
         return item["msg"].removeprefix("Value error, ")
     near = get_close_matches(str(item["loc"][-1]), known_keys, n=1)

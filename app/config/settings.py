@@ -1,9 +1,15 @@
 """How this process runs: from flags, then `WEIR_*` variables, then `.env`."""
 
+import io
+import os
+import sys
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
 from dotenv import load_dotenv
+from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
@@ -53,11 +59,32 @@ class Settings(BaseSettings):
 
 def load_settings() -> Settings:
     try:
-        # Into the environment, where adapters look for their keys and workers inherit it.
-        load_dotenv(".env", encoding="utf-8-sig")
+        _load_dotenv()
     except (OSError, ValueError) as error:
         raise SetupError(f".env: cannot be read ({error}). Save it as UTF-8 text.") from None
+    known = {f"WEIR_{name.upper()}" for name in Settings.model_fields}
+    # Only near misses, since Kubernetes and scripts set other names that begin like this.
+    for name in {name for name in os.environ if name.startswith("WEIR_")} - known:
+        for near in get_close_matches(name, known, n=1, cutoff=0.85):
+            print(f"{name} is no setting, and is ignored. Did you mean {near}?", file=sys.stderr)
     try:
         return Settings()
     except ValidationError as error:
         raise SetupError(explain(error, lambda path: f"WEIR_{path[0]}".upper())) from None
+
+
+def _load_dotenv() -> None:
+    """Into the environment, where adapters look for their keys and workers inherit it."""
+    with suppress(FileNotFoundError, IsADirectoryError):
+        readable = ""
+        for entry in parse_stream(io.StringIO(Path(".env").read_text("utf-8-sig"))):
+            text, line = entry.original
+            if entry.error:
+                line += text.count("\n") - text.lstrip().count("\n")
+                remedy = "Write NAME=VALUE, and close any quotes."
+                print(
+                    f".env: line {line} cannot be read, and is ignored. {remedy}", file=sys.stderr
+                )
+            else:
+                readable += text
+        load_dotenv(stream=io.StringIO(readable))

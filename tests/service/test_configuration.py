@@ -45,6 +45,14 @@ def test_a_file_without_providers_keeps_the_built_in_routes():
         ("default_provider: nowhere", "default_provider: must be one of the routes"),
         ("hold: live\nhold: answer", "line 2: not valid YAML: `hold` stands twice"),
         ("providers:\n\tdemo: sk-secret", "line 2: not valid YAML"),
+        ("providers:\n\tdemo:", "Indent with spaces"),
+        ("providers: {demo: {base_url: ${URL}}}", "Put a value with ${VARIABLE} in quotes"),
+        ("aliases:\n  *: [demo/m]", "begins with * in quotes"),
+        ("aliases:\n  *-mini: [demo/m]", "begins with * in quotes"),
+        ("hold: live\n  drain_ms: 5", "Check the indentation"),
+        ("middleware: redact", "middleware: must be a list"),
+        ("providers: [demo]", "providers: must be a section"),
+        ("providers:\n  demo:\n    max_tokens:5", "a space after each colon"),
         ("- a list", "the top level: "),
     ],
 )
@@ -53,3 +61,14 @@ def test_a_mistake_names_the_file_the_key_and_the_reason(content, words):
         load(content.encode())
     message = str(raised.value)
     assert message.startswith("my.yaml: ") and words in message and "sk-secret" not in message
+
+
+@pytest.mark.parametrize("value", ["'${MINE}'", "[OTHER, '${MINE}']"])
+def test_a_key_is_not_taken_for_the_name_of_its_variable(monkeypatch, value):
+    content = f"providers: {{demo: {{api_key_env: {value}}}}}".encode()
+    monkeypatch.setenv("MINE", "token123")
+    with pytest.raises(SetupError, match="Write MINE, without") as raised:
+        load(content)
+    assert "token123" not in str(raised.value)
+    monkeypatch.setenv("MINE", "STAGING_KEY")
+    assert "STAGING_KEY" in load(content).routes["demo"].adapter.settings.key_sources
