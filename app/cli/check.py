@@ -37,6 +37,11 @@ def add_parser(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace, settings: Settings) -> None:
     check_traces()
+    if settings.database_url:
+        # Late, since it is slow to import. This checks the URL and its driver, and opens nothing.
+        from app.store.engines import engine_for
+
+        engine_for(settings)
     file = ConfigFile(settings)
     content = file.read()
     table = file.load(content)

@@ -35,7 +35,12 @@ def main() -> None:
             os.environ[f"WEIR_{flag.upper()}"] = str(value)
     try:
         arguments.run(arguments, load_settings())
+        sys.stdout.flush()
     except OperatorError as error:
         sys.exit(str(error))
+    except BrokenPipeError:
+        # As after `| head`. Python would fail again when it flushes at the exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -3,6 +3,7 @@
 import shlex
 import signal
 import socket
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,31 @@ def test_one_line_in_a_windows_dotenv_is_all_the_set_up(make_weir, provider):
     assert "from-the-file" not in weir.log
     _, _, url, _, body = shlex.split(weir.log.partition("Try: ")[2].splitlines()[0])
     assert events(weir.http.post(url, content=body))[-1] == "[DONE]"
+
+
+def test_a_mistake_in_dotenv_is_named_and_the_rest_is_read(make_weir):
+    weir = make_weir(env={"WEIR_SERVICE_HOST": "set-by-kubernetes"})
+    lines = ["# Keys", "", "OPENAI_API_KEY: sk-secret", "WEIR_APIKEY=x", "GROQ_API_KEY=gsk"]
+    (weir.folder / ".env").write_text("\r\n".join(lines))
+    run = weir.run("check")
+    assert "GROQ_API_KEY is set" in run.stdout
+    assert run.stderr.splitlines() == [
+        ".env: line 3 cannot be read, and is ignored. Write NAME=VALUE, and close any quotes.",
+        "WEIR_APIKEY is no setting, and is ignored. Did you mean WEIR_API_KEY?",
+    ]
+
+
+def test_check_reads_the_databases_url(make_weir):
+    run = make_weir(env={"WEIR_DATABASE_URL": "mysql://weir@127.0.0.1/weir"}).run("check")
+    assert run.returncode == 1 and "postgresql://USER" in run.stderr
+
+
+def test_a_reader_that_leaves_causes_no_traceback(make_weir):
+    weir = make_weir()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([weir.command, "check"], cwd=weir.folder, env=weir.env, **pipes) as run:
+        run.stdout.close()
+        assert (run.stderr.read(), run.wait()) == (b"", 141)
 
 
 def test_the_version(make_weir):
