@@ -105,6 +105,8 @@ def record(database: Database, entries: Sequence[Entry]) -> None:
     """Stores those that are not stored yet, so a batch can be given any number of times."""
     fresh = {_identity(entry): entry for entry in entries}
     times = [entry.started_at_us for entry in entries]
+    # Up to a power of two: the driver keeps a statement for each length, which came to 6 MB.
+    times += times[:1] * (2 ** (len(times) - 1).bit_length() - len(times))
     with database.write() as connection:
         for stored in connection.execute(_STORED, {"times": times}):
             fresh.pop(tuple(stored), None)

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing, contextmanager
 
 import pytest
+from sqlalchemy import event
 
 from adapters import FailureCode, Usage
 from app.call.refusal import RefusalError
@@ -214,3 +215,13 @@ async def test_the_event_loop_runs_on_while_the_database_is_locked(settings, dat
             assert not waiting.done()
             assert await waiting == "ok"
     assert len(rows(database, tables.ledger)) == 2
+
+
+def test_batches_of_many_sizes_share_a_few_statements(database):
+    statements = set()
+    event.listen(database._engine, "before_cursor_execute", lambda *a: statements.add(a[2]))
+    entries = [entry() for _ in range(64)]
+    for size in range(65):
+        record(database, entries[:size])
+    assert len(rows(database, tables.ledger)) == 64
+    assert len(statements) < 16
