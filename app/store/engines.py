@@ -33,9 +33,6 @@ _SQLITE_SESSION: Final = (
     "PRAGMA synchronous = NORMAL",
     "PRAGMA secure_delete = ON",
     "PRAGMA journal_size_limit = 16777216",
-    # In KiB, for each connection. The default lets a worker creep up by 6 MB, and the system
-    # caches the file anyway.
-    "PRAGMA cache_size = -256",
 )
 
 
