@@ -1,7 +1,9 @@
 """Middleware that masks well-known forms of credential before a provider sees them."""
 
 import re
-from collections.abc import AsyncGenerator, Callable
+from bisect import bisect_left, bisect_right
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from itertools import accumulate, chain, groupby, pairwise
 from typing import Any, Final
 
 from msgspec.structs import replace
@@ -16,7 +18,7 @@ from adapters.contract.messages import (
     ToolCallBlock,
     ToolResultBlock,
 )
-from adapters.contract.options import CallOptions
+from adapters.contract.options import CallOptions, NativeFields
 from adapters.offload import offload
 
 # Reasoning stays as it is: it came from the provider, which may have signed it.
@@ -28,16 +30,20 @@ _TEXT_FIELDS: Final[dict[type, tuple[str, ...]]] = {
     ProviderBlock: ("data", "stand_in"),
     Citation: ("cited_text", "native"),
     BlockFields: ("fields",),
+    NativeFields: ("fields",),
 }
+# `mcp_servers` defines tools, and its tokens are meant for the provider.
 _OPAQUE_FIELDS: Final = frozenset(
-    {"encrypted_content", "encrypted_index", "signature", "thoughtSignature"}
+    {"encrypted_content", "encrypted_index", "mcp_servers", "signature", "thoughtSignature"}
 )
 
 # Each begins with fixed text, and never goes back over what it has read. None takes a quote, so
 # the JSON of a tool call stays valid.
 _FORMS: Final = {
     "private_key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY( BLOCK)?-----"
-    r"([\w+/=\s:,.]|\\[nr/]|-(?!----))*+(-----END [A-Z ]{0,30}PRIVATE KEY( BLOCK)?-----)?",
+    # Its lines may be numbered, quoted or commented out, and escaped more than once.
+    r"([\w+/=\s:,.→|>#*]|\\++[nrtu/]|-(?!----))*+"
+    r"(-?-----END [A-Z ]{0,30}PRIVATE KEY( BLOCK)?-----)?",
     "aws_key": r"(AKIA|ASIA)[A-Z0-9]{16}\b",
     "api_key": r"sk-(?=[\w-]{0,40}[A-Z0-9])[\w-]{20,}+|(gsk_|xai-|hf_|pplx-|r8_)[A-Za-z0-9]{30,}+",
     "github_token": r"gh[pousr]_[A-Za-z0-9]{36,}+|github_pat_\w{50,}+",
@@ -48,17 +54,18 @@ _FORMS: Final = {
     "package_token": r"npm_[A-Za-z0-9]{36}|pypi-[\w-]{50,}+",
     "jwt": r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}+",
 }
-# Not within a word, though it may follow a line end that JSON has escaped.
-_START: Final = r"(?:(?<![\w-])|(?<=\\[nrt]))"
-_CREDENTIAL: Final = re.compile(
-    _START + "(?:" + "|".join(f"(?P<{name}>{form})" for name, form in _FORMS.items()) + ")",
-    re.ASCII,
-)
+# Not within a word, though it may follow a character that JSON or a URL has escaped.
+_START: Final = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=\\u\w{4})|(?<=%[0-9A-F]{2}))"
+# The end of a terminal's colour code, and the minus of a diff.
+_LEAD: Final = r"(?P<lead>(?:(?<=[\[;])\d{0,3}[mK])?-?)"
+_ANY_FORM: Final = "|".join(f"(?P<{name}>{form})" for name, form in _FORMS.items())
+_CREDENTIAL: Final = re.compile(f"{_START}{_LEAD}(?:{_ANY_FORM})", re.ASCII)
 _NAMED: Final = re.compile(
-    r"(?P<name>://[^\s:/@\"\\]{0,100}+:(?=[^\s/@\"\\]{1,200}+@)"
-    r"|(?i:aws_secret_access_key)[\\\"' ]{0,3}[=:][\\\"' ]{0,3}(?=[\w/+]{40}))"
+    r"(?P<name>:\\?/\\?/[^\s:/@\"\\]{0,100}+:(?=[^\s/@\"\\]{1,200}+@)"
+    r"|(?i:secret_?access_?key)[\\\"' ]{0,20}[=:][\\\"' ]{0,20}(?=[\w/+]{40}))"
     r"[^\s@\"'\\]++"
 )
+_WORD: Final = re.compile("[A-Z]?[a-z]*")
 
 
 async def redact(
@@ -75,7 +82,7 @@ def _redacted(options: CallOptions) -> CallOptions:
 
     def mask_credential(found: re.Match[str]) -> str:
         options.omissions.note(f"redact.{found.lastgroup}")
-        return f"[redacted:{found.lastgroup}]"
+        return f"{found['lead']}[redacted:{found.lastgroup}]"
 
     def mask_value(found: re.Match[str]) -> str:
         options.omissions.note("redact.password")
@@ -85,6 +92,7 @@ def _redacted(options: CallOptions) -> CallOptions:
         options,
         messages=_masked(options.messages, mask),
         extra=_masked(options.extra, mask),
+        native=_masked(options.native, mask),
         hints=_masked(options.hints, mask),
     )
 
@@ -94,7 +102,7 @@ def _masked(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, list | tuple):
-        return type(value)(_masked(item, mask) for item in value)
+        return type(value)(_masked(item, mask) for item in _unsplit(value))
     if isinstance(value, dict) and value.get("type") != "base64":
         return {
             name: item if name in _OPAQUE_FIELDS else _masked(item, mask)
@@ -103,3 +111,27 @@ def _masked(value: Any, mask: Callable[[str], str]) -> Any:
     if names := _TEXT_FIELDS.get(type(value)):
         return replace(value, **{name: _masked(getattr(value, name), mask) for name in names})
     return value
+
+
+def _unsplit(items: Iterable[Any]) -> Iterator[Any]:
+    for kind, group in groupby(items, type):
+        run = list(group)
+        yield from _with_whole_credentials(run) if kind is TextBlock and len(run) > 1 else run
+
+
+def _with_whole_credentials(blocks: list[TextBlock]) -> Iterator[TextBlock]:
+    """Moves a credential that spans several blocks into the one where it begins."""
+    joined = "".join(block.text for block in blocks)
+    ends = list(accumulate(len(block.text) for block in blocks))
+    for found in chain(_CREDENTIAL.finditer(joined), _NAMED.finditer(joined)):
+        start, end = found.span()
+        first = bisect_right(ends, start)
+        # A plain word behind a whole credential is the start of the next text.
+        if _WORD.fullmatch(joined, ends[first], end) and found.re.match(joined, start, ends[first]):
+            continue
+        # A password is known by the @ behind it.
+        end += joined.startswith("@", end)
+        for at in range(first, bisect_left(ends, end)):
+            ends[at] = end
+    for block, (start, end) in zip(blocks, pairwise([0, *ends]), strict=True):
+        yield replace(block, text=joined[start:end])

@@ -78,13 +78,15 @@ def _as_conversation(options: AnyOptions, texts: Sequence[str]) -> CallOptions:
 
 
 def _inputs_as_conversation(options: EmbedOptions) -> CallOptions:
-    return _as_conversation(options, [one for one in options.inputs if isinstance(one, str)])
+    shown = _as_conversation(options, [one for one in options.inputs if isinstance(one, str)])
+    return replace(shown, hints=options.hints, extra=options.extra)
 
 
 def _inputs_from_conversation(options: EmbedOptions, changed: CallOptions) -> EmbedOptions:
     """Token ids were not shown, and stay."""
     inputs = [message.text for message in changed.messages] or options.inputs
-    return replace(options, provider=changed.provider, model=changed.model, inputs=inputs)
+    options = replace(options, inputs=inputs, hints=changed.hints, extra=changed.extra)
+    return replace(options, provider=changed.provider, model=changed.model)
 
 
 def _fields_from_conversation(options: ForwardOptions, changed: CallOptions) -> ForwardOptions:

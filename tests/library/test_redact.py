@@ -5,6 +5,7 @@ import pytest
 from adapters import (
     CallOptions,
     Message,
+    NativeFields,
     ProviderBlock,
     TextBlock,
     ToolCallBlock,
@@ -60,6 +61,8 @@ async def test_a_credential_is_masked_wherever_it_stands(secret):
     [
         ("postgres://ada:s3cret@db/x", "postgres://ada:[redacted]@db/x"),
         ("AWS_SECRET_ACCESS_KEY=" + "aB3/" * 10 + "\n", "AWS_SECRET_ACCESS_KEY=[redacted]\n"),
+        ('"SecretAccessKey":   "' + "aB3/" * 10, '"SecretAccessKey":   "[redacted]'),
+        (r"postgres:\/\/ada:s3cret@db", r"postgres:\/\/ada:[redacted]@db"),
     ],
 )
 async def test_a_password_is_known_by_what_stands_before_it(text, masked):
@@ -68,7 +71,13 @@ async def test_a_password_is_known_by_what_stands_before_it(text, masked):
 
 @pytest.mark.parametrize(
     "text",
-    ["a task-force-for-2024-and-beyond", "sk-learn-is-a-library-for-this", "http://db:80/a@b"],
+    [
+        "a task-force-for-2024-and-beyond",
+        "sk-learn-is-a-library-for-this",
+        "http://db:80/a@b",
+        "en-sk-Translation-Memory-2024",
+        "msk-Cluster-of-the-data-team",
+    ],
 )
 async def test_other_text_is_left_alone(text):
     options = await sent(Message.of("user", text))
@@ -83,3 +92,42 @@ async def test_blocks_and_fields_that_pass_unread_are_masked_too():
         Message("tool", [ToolResultBlock("1", [found])]), extra={"prediction": {"content": secret}}
     )
     assert secret not in repr(options) and SECRETS[1] in repr(options)
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:6])
+@pytest.mark.parametrize("before", ["\n-", "${KEY:-", "\x1b[01;31m", "\x1b[m-", "key%3D", "密钥"])
+@pytest.mark.parametrize("written", [str, json.dumps])
+async def test_what_tools_print_before_a_credential_does_not_hide_it(secret, before, written):
+    options = await sent(Message.of("user", written(before + secret)))
+    (name,) = options.omissions.names
+    masked = f"{before}[redacted:{name.removeprefix('redact.')}]"
+    assert options.messages[0].text == written(masked)
+
+
+@pytest.mark.parametrize("margin", ["", "-", "    12→", "12\t", "12 | ", "> ", "# "])
+async def test_no_line_of_a_private_key_is_left(margin):
+    text, masked = PEM.replace("\n", f"\n{margin}"), "[redacted:private_key]"
+    # A file in JSON is escaped again as the argument of a tool.
+    for _ in range(3):
+        assert (await sent(Message.of("user", text))).messages[0].text == masked
+        text, masked = json.dumps(text), json.dumps(masked)
+
+
+@pytest.mark.parametrize("secret", [*SECRETS, "db://ada:secret@"], ids=lambda secret: secret[:6])
+async def test_a_credential_is_masked_however_parts_split_it(secret):
+    whole = (await sent(Message.of("user", f"Use {secret} now"))).messages[0].text
+    for pieces in ([secret[:9], secret[9:]], [secret[:-8], secret[-8:]], [*secret]):
+        blocks = [TextBlock(text) for text in ("Use ", *pieces, " now")]
+        assert (await sent(Message("user", blocks))).messages[0].text == whole
+
+
+async def test_the_part_behind_a_credential_keeps_its_first_word():
+    options = await sent(Message("user", [TextBlock(SECRETS[1]), TextBlock("What is it?")]))
+    assert options.messages[0].text == "[redacted:api_key]What is it?"
+
+
+async def test_the_fields_of_one_dialect_are_masked_but_for_the_tokens_of_tools():
+    servers = [{"authorization_token": SECRETS[3]}]
+    fields = {"prediction": {"content": SECRETS[0]}, "mcp_servers": servers}
+    options = await sent(native=NativeFields("messages", fields))
+    assert options.native.fields == fields | {"prediction": {"content": "[redacted:aws_key]"}}

@@ -163,7 +163,8 @@ def test_redact_masks_the_inputs_of_embeddings_too(serve, provider):
     weir = with_middleware(serve, "redact", one=route(provider))
     provider.script(Reply.json({"data": [{"embedding": [0.5]}]}))
     body = {"model": "one/m", "input": "id AKIA" + "ABCDEFGH23456789"}
-    response = weir.http.post("/v1/embeddings", json=body)
+    response = weir.http.post("/v1/embeddings", json=body | {"instruction": body["input"]})
+    assert provider.requests[0].json["instruction"] == "id [redacted:aws_key]"
     assert provider.requests[0].json["input"] == ["id [redacted:aws_key]"]
     assert response.headers["x-weir-dropped"] == "redact.aws_key"
 
