@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from types import AsyncGeneratorType
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic
 
 import msgspec
 from fastapi import Response
@@ -16,6 +16,7 @@ from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
 from app.api.headers import call_headers, failure_response
 from app.api.outbox import Outbox
+from app.api.raw_body import RawBody
 from app.api.resume.once import stream_once, whole_once
 from app.api.streaming import SSE_HEADERS, LiveResponse, keep_alive
 from app.call.call import Call
@@ -24,13 +25,6 @@ from app.call.operations import Result
 from app.call.outcome import Answered, Failed, Outcome
 from app.call.refusal import RefusalError
 from app.dispatch.running import RunningCall
-
-
-class RawBody(NamedTuple):
-    """An answer that is no JSON."""
-
-    content: bytes | AsyncGenerator[bytes]
-    media_type: str
 
 
 async def whole(

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import openai
 import pytest
@@ -219,3 +220,12 @@ def test_a_budget_cannot_buy_tokens_that_the_answer_will_not_count(
         f"/v1/audio/{path}", headers={"x-api-key": key, "authorization": ""}, **sent
     )
     assert (response.status_code, len(provider.requests)) == (status, status == 200)
+
+
+@pytest.mark.parametrize("picture", [SOUND, SOUND * 2], ids=["small", "large"])
+def test_an_answer_that_is_no_json_is_replayed_as_it_came(weir, provider, picture):
+    provider.script(Reply([picture], content_type="image/png"))
+    body, headers = {"model": "one/flat", "prompt": "A river"}, {"idempotency-key": "k"}
+    for _ in range(2):
+        response = weir.http.post("/v1/images/generations", json=body, headers=headers)
+        assert (response.headers["content-type"], response.content) == ("image/png", picture)

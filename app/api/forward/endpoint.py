@@ -15,7 +15,8 @@ from app.api.errors import Problem, openai_error_response
 from app.api.fields import unknown_fields
 from app.api.forward.form import Form
 from app.api.memory import current_share
-from app.api.respond import RawBody, whole
+from app.api.raw_body import RawBody
+from app.api.respond import whole
 from app.api.upload import receive_body
 from app.call.call import ApiName
 from app.call.operations import FORWARD
@@ -61,7 +62,7 @@ async def _respond(api: _Api, request: ApiRequest) -> Response:
     else:
         names = fields = await request.read_json()
         uploads = None
-    # Only an answer in JSON can be kept for a client that asks again.
+    # Sound and streams are not kept for a client that asks again.
     if api.name == "audio" or fields.get("stream"):
         request.idempotency_key = None
     named, omissions = convert(names, ForwardedRequest), Omissions()

@@ -15,6 +15,7 @@ from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
 from app.api.headers import call_headers, failure_response
 from app.api.memory import current_share
+from app.api.raw_body import RawBody
 from app.call.call import Call
 from app.call.events import CallEvent
 from app.call.operations import Result
@@ -107,22 +108,25 @@ class LoggedBody(LoggedCall[Result]):
         super().__init__(request, call, log)
         self._answer_of = answer_of
         self._pieces: list[bytes] = []
+        self._media_type = "application/json"
 
     def send(self, event: CallEvent, choice: int) -> None: ...
 
     async def prepare(self, answered: Answered[Result]) -> None:
         answer = await self._answer_of(answered)
+        if type(answer) is RawBody:
+            answer, self._media_type = answer
         if type(answer) is AsyncGeneratorType:
             self._pieces = [piece async for piece in answer]
         else:
-            text = msgspec.json.encode(answer)
+            text = answer if type(answer) is bytes else msgspec.json.encode(answer)
             starts = range(0, len(text), _PIECE_BYTES)
             self._pieces = [text[start : start + _PIECE_BYTES] for start in starts]
 
     async def _ending(self, outcome: Outcome[Result] | Problem) -> _End:
         if not isinstance(outcome, Answered):
             return self._error(outcome)
-        headers = call_headers(self.running, outcome) | {"content-type": "application/json"}
+        headers = call_headers(self.running, outcome) | {"content-type": self._media_type}
         return Opening(200, headers), self._pieces
 
 
