@@ -105,7 +105,9 @@ class LlmRuntime(Registry):
             message = "This route does not have this API. Choose one that speaks OpenAI's dialect."
             raise LlmError.of(FailureCode.UNSUPPORTED_OPTION, message, "model")
         with _adapter_failures(adapter):
-            async with asyncio.timeout(adapter.settings.first_token_timeout_ms / 1000):
+            async with asyncio.timeout(adapter.settings.first_token_timeout_ms / 1000) as limit:
+                if options.on_read:
+                    options = replace(options, on_read=partial(_untimed, limit, options.on_read))
                 return await adapter.forward(options)
 
     async def count_tokens(self, options: CallOptions) -> int | None:
@@ -127,6 +129,17 @@ class LlmRuntime(Registry):
             return PreparedCall(options, adapter).stream()
         except LlmError as error:
             return _only(Finish.failed(error.failure))
+
+
+async def _untimed(
+    limit: asyncio.Timeout, on_read: Callable[[int], Awaitable[None]], size: int
+) -> None:
+    """A slow consumer is not a slow provider, so the clock stops meanwhile."""
+    now = asyncio.get_running_loop().time
+    left_s = (limit.when() or 0) - now()
+    limit.reschedule(None)
+    await on_read(size)
+    limit.reschedule(now() + left_s)
 
 
 def batches_of(options: EmbedOptions, adapter: LlmAdapter) -> list[EmbedOptions]:

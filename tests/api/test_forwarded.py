@@ -229,3 +229,17 @@ def test_an_answer_that_is_no_json_is_replayed_as_it_came(weir, provider, pictur
     for _ in range(2):
         response = weir.http.post("/v1/images/generations", json=body, headers=headers)
         assert (response.headers["content-type"], response.content) == ("image/png", picture)
+
+
+def test_the_wait_for_memory_is_not_the_providers_time(serve, provider, monkeypatch):
+    async def take_slowly(share, size):
+        await asyncio.sleep(1.2)
+
+    monkeypatch.setattr(Share, "take_for_answer", take_slowly)
+    patience = {"first_token_timeout_ms": 1000, "retry": {"max_retries": 0}}
+    weir = serve({"providers": {"one": route(provider, **patience)}})
+    provider.script(
+        *[Reply([b"Hi"], content_type="audio/mpeg", ending=e) for e in ("clean", "hang")]
+    )
+    speak = partial(weir.http.post, "/v1/audio/speech", json={"model": "one/m", "input": "Hi"})
+    assert (speak().content, speak().status_code) == (b"Hi", 504)
