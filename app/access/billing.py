@@ -18,8 +18,7 @@ from app.store.text import storable
 # Providers report counts. One that the database refused would hold up every later call.
 _MOST_TOKENS: Final = 10**10
 _MOST_NANOS: Final = 100_000 * NANOS_PER_USD
-# A form's field is a list.
-_PLAIN_TRANSCRIPTS: Final = (["text"], ["srt"], ["vtt"])
+_PLAIN_TRANSCRIPTS: Final = ("text", "srt", "vtt")
 
 
 def reservation_for(account: Account, call: Call[Any, Any]) -> Reservation:
@@ -57,10 +56,12 @@ def _has_uncounted_cost(call: Call[Any, Any], target: Target) -> bool:
     options = call.options
     if not isinstance(options, ForwardOptions) or charges_by_request(target):
         return False
-    answer_format = options.fields.get("response_format")
+    asked = options.fields.get("response_format")
+    # A form's field is a list.
+    formats = asked if isinstance(asked, list) else [asked]
     if options.path == "/audio/speech" and options.fields.get("stream_format") != "sse":
         sound = Usage(0, 1000)
-    elif options.path.startswith("/audio/") and answer_format in _PLAIN_TRANSCRIPTS:
+    elif options.path.startswith("/audio/") and any(one in formats for one in _PLAIN_TRANSCRIPTS):
         sound = Usage(1000, 1000)
     else:
         return False

@@ -243,3 +243,17 @@ def test_the_wait_for_memory_is_not_the_providers_time(serve, provider, monkeypa
     )
     speak = partial(weir.http.post, "/v1/audio/speech", json={"model": "one/m", "input": "Hi"})
     assert (speak().content, speak().status_code) == (b"Hi", 504)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"json": {"model": "one/tokens", "response_format": "text"}},
+        {"data": {"model": "one/tokens", "response_format": ["json", "text"]}, "files": {"f": b""}},
+    ],
+)
+def test_a_budget_buys_no_plain_transcript_however_it_is_asked_for(serve, provider, sent):
+    weir = serve({"providers": {"one": route(provider, models=MODELS)}}, api_key="the-admin-key")
+    key = weir.http.post("/admin/keys", json={"name": "ada", "budget_usd": 5}).json()["secret"]
+    headers = {"authorization": f"Bearer {key}"}
+    assert weir.http.post("/v1/audio/transcriptions", headers=headers, **sent).status_code == 403
