@@ -100,7 +100,10 @@ class HttpAdapter(LlmAdapter):
     ) -> T:
         """One plain request and its whole answer, less the vectors that `sieve` takes out."""
         response = await self._send(request, "application/json")
-        body = await _read(response, _MAX_JSON_BYTES, self.settings, sieve)
+        try:
+            body = await _read(response, _MAX_JSON_BYTES, self.settings, sieve)
+        except LlmError as error:
+            raise LlmError(msgspec.structs.replace(error.failure, status=200)) from None
         try:
             return decode_answer(body, decoder)
         except JSON_ERRORS as error:

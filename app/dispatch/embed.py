@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from adapters import Embeddings, EmbedOptions, Failure, LlmRuntime, Usage
+from adapters import Embeddings, EmbedOptions, Failure, FailureCode, LlmRuntime, Usage
 from adapters.toolkit import batches_of
 from app.call.call import Call
 from app.call.estimates import input_tokens
@@ -54,6 +54,11 @@ class EmbedAttempt(Attempt[EmbedOptions, Embeddings]):
 
     def bill(self, failure: Failure | None) -> Bill:
         tokens = self._unreported
-        if failure and was_hung_up(failure):
+        if failure and (was_hung_up(failure) or _was_lost(failure)):
             tokens += input_tokens(self._batch.inputs)
         return Bill(self._reported, Usage(tokens, 0) if tokens else None)
+
+
+def _was_lost(failure: Failure) -> bool:
+    """The provider had begun to answer, so it has done the work."""
+    return failure.status == 200 or failure.code is FailureCode.MALFORMED_RESPONSE

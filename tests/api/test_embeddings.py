@@ -110,3 +110,23 @@ def test_a_bad_request_names_its_field(weir, fields, param):
 def test_a_count_is_read_as_meant_or_estimated(weir, provider, written, billed):
     provider.script(vectors(tokens=written))
     assert embed(weir).json()["usage"]["prompt_tokens"] == billed
+
+
+@pytest.mark.parametrize(
+    ("first", "estimated"),
+    [
+        (
+            Reply([b'{"data": [{"embedding": [0.5'], content_type="application/json", ending="cut"),
+            10,
+        ),
+        (Reply.json({"data": []}), 10),
+        (Reply.json({"error": {"message": "Overloaded.", "code": 503}}), 0),
+        (Reply.error(503), 0),
+    ],
+    ids=["cut", "too-few", "error-in-200", "error"],
+)
+def test_an_answer_that_is_lost_on_its_way_is_counted(serve, provider, first, estimated):
+    weir = serve({"providers": {"east": route(provider, retry={"max_retries": 0})}})
+    provider.script(first)
+    assert embed(weir, input="word" * 10).is_error
+    assert weir.metric("weir_tokens_total", source="estimated") == estimated
