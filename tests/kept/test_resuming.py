@@ -106,6 +106,11 @@ def test_a_key_belongs_to_one_request_of_one_client(pair, key):
     assert pair.asked == 2
 
 
+def test_a_key_never_brings_the_answer_of_another_model(pair, key):
+    assert pair.one.chat("p/m", headers=key | {"x-weir-model": "p/small"}).is_success
+    assert pair.two.chat("p/m", headers=key | {"x-weir-model": "p/large"}).status_code == 422
+
+
 def test_the_rest_of_a_failed_call_is_never_another_answer(pair, key):
     pair.provider.script(chat.cut(*WORDS[:4]))
     failed = read_all(pair.one, CHAT, key)

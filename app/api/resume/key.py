@@ -31,6 +31,9 @@ class IdempotencyKey(NamedTuple):
             message = f"The header `Idempotency-Key` must have 1 to {_MAX_CHARS} characters."
             raise invalid_request(f"{message} Use a new UUID for each call.", KEY_HEADER)
         request = [path.removeprefix("/v1"), *map(headers.get, _PARTS_OF_THE_REQUEST), body]
+        # Only when it is sent, so that keys which an earlier release kept still fit.
+        if model := headers.get("x-weir-model"):
+            request.append(model)
         fingerprint = hashlib.sha256(msgspec.json.encode(request, order="sorted")).hexdigest()
         return cls(secret_for("idempotency", key_name, key), fingerprint)
 
