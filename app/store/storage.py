@@ -60,13 +60,18 @@ class Storage:
         self._subscribers: list[Subscriber] = []
         self._next_sync = asyncio.Event()
         self._clients_turn = asyncio.Lock()
-        self.health = Health()
+        self.health = Health(
+            "known keys keep working, calls wait in the journal, "
+            "and this process enforces limits alone"
+        )
+        # Apart, so that trouble with a large entry does not leave each worker to its own budget.
+        self._expiring_health = Health("no answer is kept, cached or resumed")
 
     async def __aenter__(self) -> Self:
         await asyncio.to_thread(self._open)
         # Apart, so that neither a large entry nor a long report keeps a call from being let in.
         self.ledger_thread = DatabaseThread("ledger", self.health)
-        self._expiring_thread = DatabaseThread("expiring", self.health)
+        self._expiring_thread = DatabaseThread("expiring", self._expiring_health)
         self._chores_thread = DatabaseThread("chores", self.health)
         self.route_leases = RouteLeases(self.database, self.ledger_thread, self.journal.worker)
         self.expiring = ExpiringStore(self.database, self._expiring_thread)
@@ -178,8 +183,12 @@ class Storage:
             except Exception as error:
                 is_behind = False
                 self.health.fail(error)
+                self._expiring_health.ok = False
             else:
+                if not (self.health.ok and self._expiring_health.ok):
+                    logger.info("The database is back.")
                 self.health.recover()
+                self._expiring_health.recover()
             this_sync.set()
 
     async def _do_chores(self) -> None:

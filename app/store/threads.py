@@ -21,23 +21,22 @@ _Result = TypeVar("_Result")
 class Health:
     """Whether the database answers. While it does not, no call waits for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, meanwhile: str) -> None:
+        self._meanwhile = meanwhile
         self.ok = True
         self.back_since_us = 0
 
     def fail(self, error: Exception) -> None:
         if self.ok:
             logger.error(
-                "%s Until it is back, known keys keep working, calls wait in the journal, "
-                "and this process enforces limits alone.",
-                error,
+                "%s Until it is back, %s.",
+                *(error, self._meanwhile),
                 exc_info=None if isinstance(error, StorageError) else error,
             )
         self.ok = False
 
     def recover(self) -> None:
         if not self.ok:
-            logger.info("The database is back.")
             self.back_since_us = now_us()
         self.ok = True
 

@@ -86,7 +86,7 @@ def database_away(weir):
     away = StorageError("The database is away.")
     with patch.object(storage.database, "read", side_effect=away):
         yield
-    eventually(lambda: storage.health.ok)
+    eventually(lambda: storage.health.ok and not storage.expiring.is_away)
 
 
 def sse_events(response):

@@ -9,6 +9,7 @@ import openai
 import pytest
 
 from app.meter.log import hide_secrets
+from app.store.errors import StorageError
 from tests.kept.support import TEXT, WORDS, database_away, paused_answer, sdk, unique
 from tests.support import chat
 from tests.support.provider import Reply
@@ -117,6 +118,16 @@ def test_a_streamed_response_goes_on_after_any_of_its_events(make_pair):
     first = list(create(pair.one, tools=TOOLS, stream=True))
     again = partial(sdk(pair.two).responses.retrieve, first[-1].response.id, stream=True)
     for number in (0, len(first) // 2, len(first) - 2):
+        assert numbered(again(starting_after=number)) == numbered(first[number + 1 :])
+
+
+def test_a_stream_with_a_discarded_attempt_goes_on_after_any_of_its_events(make_pair):
+    pair = make_pair(aliases={"both": ["p/m", "p/other"]})
+    pair.provider.script(chat.cut(chat.reasoning("Hm"), chat.reasoning(", no.")))
+    first = list(sdk(pair.one).responses.create(model="both", input="Hello", stream=True))
+    assert first[-1].response.output[0].status == "incomplete"
+    again = partial(sdk(pair.two).responses.retrieve, first[-1].response.id, stream=True)
+    for number in range(len(first) - 1):
         assert numbered(again(starting_after=number)) == numbered(first[number + 1 :])
 
 
@@ -254,3 +265,14 @@ def test_a_lease_that_lapsed_in_an_outage_is_no_death(pair):
         assert sdk(pair.two).responses.retrieve(made.id).status == "in_progress"
     go_on.set()
     assert ended(pair.two, made).output_text == TEXT
+
+
+def test_trouble_with_kept_entries_is_no_outage_for_keys_and_budgets(pair):
+    storage = pair.one.gateway.storage
+    with (
+        patch("app.store.entries.change", side_effect=StorageError("It took too long.")),
+        patch.object(storage.health, "fail") as fail,
+    ):
+        assert create(pair.one).model_extra["store"] is False
+    fail.assert_not_called()
+    eventually(lambda: create(pair.one).model_extra["store"])
