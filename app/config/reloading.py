@@ -21,6 +21,8 @@ Audit: TypeAlias = Callable[[Path, bytes, bool], Awaitable[None]]
 """Hears of the file, its content, and whether that was applied."""
 
 _POLL_S: Final = 0.4
+# Ten seconds, for a file whose writer may only have paused between two entries.
+_POLLS_WITHOUT_END: Final = 25
 _LAST_GOOD: Final = "_WEIR_LAST_GOOD_CONFIG"
 
 
@@ -52,6 +54,7 @@ class Reloader:
     async def watch(self, apply: Callable[[RouteTable], None], audit: Audit) -> None:
         """Compares the content, so it does not matter how the file was replaced."""
         previous = tried = self._good
+        equal_polls = 0
         while True:
             await asyncio.sleep(_POLL_S)
             try:
@@ -62,7 +65,10 @@ class Reloader:
                     continue
                 content = None
             # A file that is being written differs from one read to the next.
-            is_settled, previous = content == previous, content
+            equal_polls = equal_polls + 1 if content == previous else 0
+            previous = content
+            may_grow = not self._is_asked and _lacks_end(content, self._good)
+            is_settled = equal_polls >= (_POLLS_WITHOUT_END if may_grow else 1)
             if is_settled and (content != tried or self._is_asked):
                 tried, self._is_asked = content, False
                 await self._reload(content, apply)
@@ -96,6 +102,12 @@ class Reloader:
                 f"{path} ends in the middle of what it had, as if half written. {remedy}"
             )
         return table
+
+
+def _lacks_end(content: bytes | None, good: bytes | None) -> bool:
+    """Whether it has fewer lines than the last good file, and not that one's last line."""
+    lines, good_lines = (content or b"").splitlines(), (good or b"").rstrip().splitlines()
+    return 0 < len(lines) < len(good_lines) and good_lines[-1] not in lines
 
 
 def _is_cut_short(content: bytes, whole: bytes) -> bool:

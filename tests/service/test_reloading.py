@@ -4,6 +4,7 @@ import asyncio
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, repeat
 from unittest.mock import AsyncMock
 
 import httpx
@@ -65,6 +66,19 @@ async def test_what_looks_half_written_is_not_applied(
     file.write_text(WHOLE)
     await until(lambda: reloader.is_ok and "smart" in reloader.table.aliases)
     watching.cancel()
+
+
+async def test_a_writer_that_pauses_between_two_entries_is_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(reloading, "_POLL_S", 0)
+    (tmp_path / "weir.yaml").write_text(WHOLE)
+    reloader, applied = reloading.Reloader(Settings(config=tmp_path / "weir.yaml")), []
+    half, edited = (text.replace("5000", "6000").encode() for text in (up_to("demo/m\n"), WHOLE))
+    reads = chain([half] * 20, repeat(edited))
+    monkeypatch.setattr(reloading.ConfigFile, "read", lambda _: next(reads))
+    watching = asyncio.create_task(reloader.watch(applied.append, AsyncMock()))
+    await until(lambda: applied)
+    watching.cancel()
+    assert list(applied[0].aliases) == ["quick", "smart"]
 
 
 def workers_of(weir):
