@@ -1,4 +1,7 @@
-"""Takes over the keys and teams in an export of LiteLLM's tables. docs/admin.md has the query."""
+"""Takes over the keys and teams in an export of LiteLLM's tables.
+
+docs/from-litellm.md has the query.
+"""
 
 import csv
 import re
@@ -39,7 +42,7 @@ def read_export(path: Path) -> list[tuple[int, Row]]:
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.DictReader(file, strict=True)
             if missing := [name for name in COLUMNS if name not in (reader.fieldnames or ())]:
-                remedy = "Export it with the query in docs/admin.md."
+                remedy = "Export it with the query in docs/from-litellm.md."
                 raise SetupError(f"{path} lacks the column `{missing[0]}`. {remedy}")
             rows: list[tuple[int, Row]] = []
             for row in reader:

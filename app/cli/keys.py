@@ -69,7 +69,7 @@ def add_parser(commands: Commands) -> None:
         description="Takes over LiteLLM's keys and teams, all or none. Clients keep their secrets.",
     )
     bring.add_argument(
-        "file", metavar="FILE", type=Path, help="the CSV that the query in docs/admin.md writes"
+        "file", metavar="FILE", type=Path, help="the CSV from the query in docs/from-litellm.md"
     )
     bring.set_defaults(run=_import)
 

@@ -44,6 +44,7 @@ def test_the_rules_and_the_manual_count_growth_as_the_dashboard_does():
         page("metrics.md")
     )
     assert DASHBOARD["CLIENTS_OWN"] in ALERTS["WeirCallsFailing"]["expr"]
+    assert DASHBOARD["CLIENTS_OWN"] in page("metrics.md")
 
 
 def test_each_alert_links_to_its_section_of_the_runbook():

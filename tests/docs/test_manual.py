@@ -14,7 +14,7 @@ from tests.support import chat
 from tests.support.docs import REPOSITORY, examples, page, section
 
 README = REPOSITORY / "README.md"
-PAGES = [README, *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 each_page = pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 
 
@@ -87,10 +87,20 @@ def test_links_and_named_files_exist(path):
 
 
 @pytest.mark.parametrize(
-    "name", ["configuration.md", "providers.md", "accounts.md", "from-litellm.md"]
+    "name",
+    [
+        "accounts",
+        "cache",
+        "configuration",
+        "forwarded",
+        "from-litellm",
+        "pacing",
+        "providers",
+        "rules",
+    ],
 )
 def test_the_examples_of_weir_yaml_load(name):
-    texts = examples(page(name), "yaml")
+    texts = examples(page(f"{name}.md"), "yaml")
     assert texts
     for text in texts:
         setup = ConfigFile(Settings(config="weir.yaml")).load(text.encode())

@@ -11,7 +11,7 @@ from adapters.providers.openai.rules import OpenAIRules
 from tests.support.docs import page
 
 PAGE = page("providers.md")
-RULES_PAGE = page("requests.md")
+RULES_PAGE = page("rules.md")
 
 
 @pytest.mark.parametrize("rules", [ChatRules, OpenAIRules, ClaudeRules, GeminiRules, OllamaRules])

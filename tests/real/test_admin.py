@@ -44,7 +44,7 @@ def new_database_url():
 
 
 def test_the_query_for_litellms_keys(new_database_url, database, tmp_path):  # noqa: F811
-    (query,) = examples(page("admin.md"), "sql")
+    (query,) = examples(page("from-litellm.md"), "sql")
     file = tmp_path / "keys.csv"
     with psycopg.connect(new_database_url()) as litellm:
         litellm.execute(LITELLM_TABLES)
