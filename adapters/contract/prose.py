@@ -29,6 +29,8 @@ _Prose = Literal["text", "refusal", "reasoning"]
 CHARS_PER_ENTRY: Final = 64
 """What anything that is kept costs beyond its own length, so that empty things add up too."""
 _UNJOINED_CHARS: Final = 64
+# Joining holds the text twice for a moment, which would double what a flood takes.
+_MOST_JOINED_CHARS: Final = 2**17
 
 
 class ProseWriter:
@@ -56,7 +58,7 @@ class ProseWriter:
         return self._prose_text.getvalue() if self._prose == "text" else ""
 
     def take(self) -> list[StreamChunk]:
-        if self._prose_text.tell() > self._join_at:
+        if self._join_at < self._prose_text.tell() < _MOST_JOINED_CHARS:
             # Until it is read, Python 3.11's `StringIO` keeps every piece: 70 bytes a token.
             self._join_at = len(self._prose_text.getvalue()) * 9 // 8 + _UNJOINED_CHARS
         ready, self._ready = self._ready, []
