@@ -191,6 +191,8 @@ def _alias(name: str, entry: AliasEntry, routes: dict[str, Route]) -> Alias:
         if route not in routes or not model:
             known = ", ".join(routes)
             raise SetupError(f"aliases.{name}: `{target}` must be ROUTE/MODEL. The routes: {known}")
+        if ", " in model:
+            raise SetupError(f"aliases.{name}: put several targets in brackets: [{target}]")
         if "*" in model and "*" not in name:
             raise SetupError(f"aliases.{name}: `{target}` has a `*`, so the alias's name needs one")
         weights[Target(routes[route], model)] += weight

@@ -68,9 +68,13 @@ def load_settings() -> Settings:
         for near in get_close_matches(name, known, n=1, cutoff=0.85):
             print(f"{name} is no setting, and is ignored. Did you mean {near}?", file=sys.stderr)
     try:
-        return Settings()
+        settings = Settings()
     except ValidationError as error:
         raise SetupError(explain(error, lambda path: f"WEIR_{path[0]}".upper())) from None
+    look_alike = DEFAULT_CONFIG.with_suffix(".yml")
+    if settings.config is None and look_alike.exists() and not DEFAULT_CONFIG.exists():
+        print(f"{look_alike} is not read. Rename it to {DEFAULT_CONFIG}.", file=sys.stderr)
+    return settings
 
 
 def _load_dotenv() -> None:

@@ -45,6 +45,13 @@ def test_a_mistake_in_dotenv_is_named_and_the_rest_is_read(make_weir):
     ]
 
 
+def test_a_file_with_the_other_ending_is_named(make_weir):
+    weir = make_weir()
+    (weir.folder / "weir.yaml").unlink(missing_ok=True)
+    (weir.folder / "weir.yml").write_text("providers: {demo: {}}")
+    assert "weir.yml is not read. Rename it to weir.yaml." in weir.run("check").stderr
+
+
 def test_check_reads_the_databases_url(make_weir):
     run = make_weir(env={"WEIR_DATABASE_URL": "mysql://weir@127.0.0.1/weir"}).run("check")
     assert run.returncode == 1 and "postgresql://USER" in run.stderr

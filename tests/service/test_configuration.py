@@ -41,6 +41,7 @@ def test_a_file_without_providers_keeps_the_built_in_routes():
         (f"providers: {{demo: {{api_key_env: gsk_{'aB3' * 12}}}}}", "not the key itself"),
         ("providers: {demo: {api_key: sk-secret}}", "did you mean `api_key_env`?"),
         ("aliases: {smart: [nowhere/m]}", "aliases.smart: `nowhere/m` must be ROUTE/MODEL"),
+        ("aliases:\n  smart: demo/x, demo/y", "in brackets: [demo/x, demo/y]"),
         ("aliases: {smart: []}", "aliases.smart.targets: "),
         ("default_provider: nowhere", "default_provider: must be one of the routes"),
         ("hold: live\nhold: answer", "line 2: not valid YAML: `hold` stands twice"),
