@@ -76,7 +76,7 @@ class Cache(Generic[Options, Result]):
         give_up = now() + call.table.config.deadline_ms / 2000
         slot = _Slot(self._store, await offload(_secret_of, call), policy, give_up)
         if policy.only_if_cached:
-            return self._reuse(await slot.must_find(), running)
+            return self._reuse(await slot.must_find(), call, running)
         if policy.refreshes:
             return (await self._ask(slot, call, running))[0]
         while (first := self._in_flight.get(slot.secret)) is not None:
@@ -86,7 +86,7 @@ class Cache(Generic[Options, Result]):
             if isinstance(shared := first.result(), LlmError):
                 raise shared
             if shared:
-                return self._reuse(shared, running)
+                return self._reuse(shared, call, running)
         return await self._lead(slot, call, running)
 
     async def _lead(
@@ -96,7 +96,7 @@ class Cache(Generic[Options, Result]):
         shared: _Shared = None
         try:
             if shared := await slot.find_or_claim():
-                return self._reuse(shared, running)
+                return self._reuse(shared, call, running)
             result, shared = await self._ask(slot, call, running)
             return result
         except LlmError as error:
@@ -119,10 +119,13 @@ class Cache(Generic[Options, Result]):
         finally:
             await slot.settle(to_keep)
 
-    def _reuse(self, cached: _Cached, running: RunningCall[Result]) -> Result:
-        result = self._results.unpack(cached.result, running.call)
+    def _reuse(
+        self, cached: _Cached, call: Call[Options, Result], running: RunningCall[Result]
+    ) -> Result:
+        result = self._results.unpack(cached.result, call)
         running.reuse(cached.reused)
-        if running.call.hold is not None:
+        # Not `running.call`: middleware needs the events of an answer that is sent whole, too.
+        if call.hold is not None:
             self._results.stream(result, running.sink)
         return result
 

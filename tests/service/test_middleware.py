@@ -180,3 +180,11 @@ def test_redact_masks_the_inputs_of_embeddings_too(serve, provider):
 def test_a_name_that_cannot_be_loaded_stops_the_start(name, words):
     with pytest.raises(SetupError, match=words):
         build_route_table({"middleware": [name]})
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_answer_from_the_cache_passes_through_it_whole(serve, stream):
+    weir = with_middleware(serve, "shout")
+    for result in ("miss", "hit"):
+        response = weir.chat("one/m", headers={"x-weir-cache-ttl": "60"}, stream=stream)
+        assert (response.headers["x-weir-cache"], "HELLO" in response.text) == (result, True)
