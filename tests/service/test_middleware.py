@@ -3,7 +3,17 @@
 import pytest
 from msgspec.structs import replace
 
-from adapters import BlockEnd, FailureCode, LlmError, ReasoningBlock, TextBlock, TextDelta
+from adapters import (
+    BlockEnd,
+    FailureCode,
+    LlmError,
+    ReasoningBlock,
+    TextBlock,
+    TextDelta,
+    UnknownFields,
+    Usage,
+    UsageChunk,
+)
 from app.config.loading import build_route_table
 from app.config.problems import SetupError
 from tests.support import chat
@@ -188,3 +198,23 @@ def test_an_answer_from_the_cache_passes_through_it_whole(serve, stream):
     for result in ("miss", "hit"):
         response = weir.chat("one/m", headers={"x-weir-cache-ttl": "60"}, stream=stream)
         assert (response.headers["x-weir-cache"], "HELLO" in response.text) == (result, True)
+
+
+def test_a_continued_answer_names_the_target_that_wrote_each_part(serve, provider):
+    once = route(provider, adapter="deepseek", retry={"max_retries": 0})
+    routes, aliases = (
+        {"one": once, "two": route(provider, "deepseek")},
+        {"both": ["one/m", "two/m"]},
+    )
+    weir = serve({"providers": routes, "aliases": aliases, "middleware": ["redact"]})
+    provider.script(chat.cut("Ice"), chat.answer(" floats."))
+    sent = events(weir.chat("both", headers={"x-weir-continuation": "prefix"}, stream=True))
+    assert (sent[0]["model"], sent[-2]["model"]) == ("one/m", "two/m")
+
+
+def test_what_the_provider_says_before_its_output_reaches_the_client(serve):
+    weir = with_middleware(serve, "redact")
+    early = UsageChunk(Usage(3, 0), unknown=UnknownFields("messages", answer={"early": 1}))
+    weir.adapter("one").script([early, *says("Hi", usage=None)])
+    body = {"model": "one/m", "stream": True, **REQUESTS["/v1/messages"]}
+    assert events(weir.http.post("/v1/messages", json=body))[0]["message"]["early"] == 1

@@ -91,11 +91,11 @@ class _Passage:
         task.add_done_callback(lambda _: channel.changed.set())
         try:
             while channel.chunks or not task.done():
-                if channel.chunks:
-                    yield channel.take()
-                else:
+                if not channel.chunks:
                     channel.changed.clear()
                     await channel.changed.wait()
+                elif chunk := channel.take():
+                    yield chunk
         finally:
             # Its attempts must be on record before the call ends.
             task.cancel()
@@ -112,6 +112,9 @@ class _Passage:
 
     def _splice(self, chunk: BlockStart | Delta | BlockEnd) -> None:
         splicer = self._splicers[chunk.index % len(self._splicers)]
+        if splicer.is_committed and (chosen := self._channel.chosen.pop(splicer.choice, None)):
+            # A continuation, which another target may write.
+            self._sink.send(chosen, splicer.choice)
         if isinstance(chunk, BlockStart):
             restarts = self._channel.restarts.pop(chunk.index, False)
             if splicer.choice not in self._assemblers or (restarts and not splicer.is_committed):
@@ -124,9 +127,9 @@ class _Passage:
 
     def _begin(self, splicer: Splicer) -> None:
         self._assemblers[splicer.choice] = assembler = BlockAssembler()
-        chosen = self._channel.chosen.get(splicer.choice)
-        if chosen and chosen.usage:
-            assembler.add(UsageChunk(chosen.usage))
+        chosen = self._channel.chosen.pop(splicer.choice, None)
+        if chosen:
+            assembler.usage, assembler.early_unknown = chosen.usage, chosen.unknown
         splicer.begin(chosen.target if chosen else self._running.target, assembler)
 
     def _choice(self, splicer: Splicer, finish: Finish) -> Choice:
@@ -149,9 +152,10 @@ class _Channel:
 
     def __init__(self, choices: int) -> None:
         self.full = False
-        self.chunks: deque[StreamChunk] = deque()
+        self.chunks: deque[StreamChunk | tuple[int, AttemptChosen]] = deque()
         self.changed = asyncio.Event()
         self.chosen: dict[int, AttemptChosen] = {}
+        """By choice, the attempt whose chunks are being taken, until the client is told."""
         self.restarts: dict[int, bool] = {}
         """By the index of the first block after an attempt that was discarded."""
         self._choices = choices
@@ -160,7 +164,7 @@ class _Channel:
 
     def send(self, event: CallEvent, choice: int) -> None:
         if isinstance(event, AttemptChosen):
-            self.chosen[choice] = event
+            self.chunks.append((choice, event))
         elif isinstance(event, AttemptDiscarded):
             self._discarded.add(choice)
         elif not isinstance(event, AttemptBegan | AttemptEnded):
@@ -172,11 +176,15 @@ class _Channel:
             self.full = len(self.chunks) > _FULL_CHUNKS
             self.changed.set()
 
-    def take(self) -> StreamChunk:
+    def take(self) -> StreamChunk | None:
         if len(self.chunks) == 1:
             self.full = False
             self._emptied.set()
-        return self.chunks.popleft()
+        if not isinstance(first := self.chunks.popleft(), tuple):
+            return first
+        choice, chosen = first
+        self.chosen[choice] = chosen
+        return None
 
     async def drain(self) -> None:
         self._emptied.clear()
