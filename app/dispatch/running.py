@@ -107,8 +107,8 @@ class RunningCall(Generic[Result]):
         answer = Spend.of(writers)
         if self._reused:
             finish, answer = self._reused.finish, self._reused.answer
-        elif not (attempts or failure):
-            # Middleware has answered by itself.
+        elif answer.usage is None and not failure:
+            # Middleware has answered by itself, perhaps after attempts that failed.
             answer = Spend(Usage(0, 0), is_estimated=False, cost_usd=0)
         return CallRecord(
             id=call.id,

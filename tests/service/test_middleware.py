@@ -63,6 +63,13 @@ async def canned(options, proceed):
         yield chunk
 
 
+async def stands_in(options, proceed):
+    async for _ in proceed(options):
+        pass
+    async for chunk in canned(options, proceed):
+        yield chunk
+
+
 async def breaks_late(options, proceed):
     async for chunk in proceed(options):
         yield chunk
@@ -218,3 +225,11 @@ def test_what_the_provider_says_before_its_output_reaches_the_client(serve):
     weir.adapter("one").script([early, *says("Hi", usage=None)])
     body = {"model": "one/m", "stream": True, **REQUESTS["/v1/messages"]}
     assert events(weir.http.post("/v1/messages", json=body))[0]["message"]["early"] == 1
+
+
+def test_it_can_answer_in_place_of_a_failure(serve):
+    weir = with_middleware(serve, "stands_in")
+    weir.adapter("one").script([fails(FailureCode.INVALID_REQUEST, "No.", status=400)])
+    answer = weir.chat("one/m").json()
+    assert answer["choices"][0]["message"]["content"] == "Canned."
+    assert answer["usage"]["total_tokens"] == 0
