@@ -29,7 +29,8 @@ Changes: TypeAlias = Mapping[str, Entry | None]
 """By secret. None deletes."""
 
 _CACHE_BYTES: Final = 8 * 2**20
-_BYTES_PER_ITEM: Final = 350
+# Its secret, and its place in the three tables of the cache.
+_BYTES_PER_ITEM: Final = 700
 _MISS_US: Final = 30 * SECOND_US
 _LONGEST_TTL_US: Final = 36_500 * DAY_US
 _SLOW_DISK_BYTES_PER_S: Final = 4 * 2**20
