@@ -5,12 +5,13 @@ import json
 import msgspec
 import pytest
 
-from adapters import Usage, UsageChunk
+from adapters import EmbedOptions, LlmRuntime, Usage, UsageChunk, load_adapter
 from adapters.providers.anthropic.decode import MessagesDecoder
 from adapters.providers.gemini.decode import GeminiDecoder
 from adapters.providers.ollama.decode import OllamaDecoder
 from adapters.toolkit import Billing
 from tests.support.dialects import decoder_of
+from tests.support.provider import Reply
 
 COUNTS = {"prompt_tokens": 10, "completion_tokens": 5}
 
@@ -180,3 +181,46 @@ def test_a_gemini_search_without_grounding_is_counted():
     search = {"toolCall": {"toolType": "GOOGLE_SEARCH_WEB", "args": {"queries": ["a", "b"]}}}
     usage = last_usage(GeminiDecoder(), {"candidates": [{"content": {"parts": [search]}}]})
     assert usage.billing.units == {"web_searches": 2}
+
+
+@pytest.mark.parametrize("dialect", ["chat", "responses"])
+@pytest.mark.parametrize(
+    ("prompt", "cached", "reasoning", "total", "expected"),
+    [
+        pytest.param(10, None, None, 95, Usage(10, 85), id="unnamed-reasoning"),
+        pytest.param(10, 3, 3, 18, Usage(7, 8, 3, None, 3), id="named-reasoning"),
+        pytest.param(10, 80, None, 95, Usage(10, 5, 80), id="cache-beside-the-prompt"),
+        pytest.param(None, None, None, 95, Usage(90, 5), id="no-prompt"),
+        pytest.param(10, None, None, 12, Usage(10, 5), id="total-too-low"),
+    ],
+)
+def test_tokens_that_only_the_total_has_are_counted(
+    dialect, prompt, cached, reasoning, total, expected
+):
+    ins, outs = ("prompt", "completion") if dialect == "chat" else ("input", "output")
+    usage = {
+        f"{ins}_tokens": prompt,
+        f"{ins}_tokens_details": {"cached_tokens": cached},
+        f"{outs}_tokens": 5,
+        f"{outs}_tokens_details": {"reasoning_tokens": reasoning},
+        "total_tokens": total,
+    }
+    if dialect == "chat":
+        assert chat({"usage": usage}) == expected
+    else:
+        end = {"type": "response.completed", "response": {"usage": usage}}
+        assert last_usage(decoder_of("openai-responses"), end) == expected
+
+
+def test_geminis_total_gives_the_prompt_that_it_leaves_out():
+    counts = {"candidatesTokenCount": 2, "thoughtsTokenCount": 40, "totalTokenCount": 942}
+    usage = last_usage(GeminiDecoder(), {"usageMetadata": counts})
+    assert usage == Usage(900, 42, reasoning_tokens=40)
+
+
+async def test_embeddings_that_report_only_a_total_are_counted(provider):
+    provider.script(Reply.json({"data": [{"embedding": [1]}], "usage": {"total_tokens": 8}}))
+    adapter = load_adapter("openai-compatible", {"base_url": provider.url})
+    async with LlmRuntime() as runtime:
+        embedded = await runtime.embed(EmbedOptions(provider="p", model="m", inputs=["a"]), adapter)
+    assert embedded.usage == Usage(8, 0)

@@ -66,5 +66,5 @@ async def fetch_embeddings(
     sieve = VectorSieve(packed=options.packed)
     answer = await adapter.fetch_json(WireRequest("/embeddings", body), _VECTORS, sieve)
     vectors = [item.embedding for item in sorted(answer.data, key=lambda item: item.index)]
-    reported = answer.usage if answer.usage and answer.usage.prompt_tokens else None
-    return Embeddings(sieve.vectors(vectors), read_usage(reported) if reported else None)
+    usage = read_usage(answer.usage) if answer.usage else None
+    return Embeddings(sieve.vectors(vectors), usage if usage and usage.prompt_tokens else None)

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from msgspec.structs import replace
+
 from adapters.contract.billing import Billing, Unit, unless_standard, used
 from adapters.contract.chunks import Usage
 from adapters.dialects.chat.shapes import WireCharge, WireTokenDetails, WireUsage
@@ -17,9 +19,6 @@ def read_usage(usage: WireUsage, model: object = None, tier: object = None) -> U
     outputs = usage.completion_tokens_details or NO_DETAILS
     prompt, output = usage.prompt_tokens or 0, usage.completion_tokens or 0
     reasoning = _reported(outputs.reasoning_tokens, usage.reasoning_tokens)
-    # xAI counts reasoning beside the completion, which only the total gives away.
-    if reasoning and usage.total_tokens == prompt + output + reasoning:
-        output += reasoning
     cache_read = _reported(
         inputs.cached_tokens,
         usage.prompt_cache_hit_tokens,
@@ -34,10 +33,25 @@ def read_usage(usage: WireUsage, model: object = None, tier: object = None) -> U
     counts = Usage.from_totals(
         prompt, output, cache_read=cache_read, cache_write=cache_write, reasoning=reasoning
     )
+    if usage.total_tokens and usage.total_tokens > prompt + output:
+        counts = up_to_total(counts, prompt, usage.total_tokens)
     units = token_units(inputs, outputs)
     if searches := _searches(usage):
         units |= used({"web_searches": searches})
     return counts.billed(read_billing(model, tier or usage.service_tier, units, usage))
+
+
+def up_to_total(counts: Usage, prompt: int, total: int) -> Usage:
+    """Adds the tokens that are in the total, but in neither the prompt nor the output.
+
+    xAI and Gemini count reasoning beside the output, and some proxies the cache beside the prompt.
+    """
+    rest = total - prompt - counts.output_tokens
+    cached = (counts.cache_read_tokens or 0) + (counts.cache_write_tokens or 0)
+    is_cache = rest == cached and rest != counts.reasoning_tokens
+    if is_cache or not prompt:
+        return replace(counts, input_tokens=max(prompt + rest - cached, 0))
+    return replace(counts, output_tokens=counts.output_tokens + rest)
 
 
 def read_billing(

@@ -41,6 +41,7 @@ class WireAnnotation(Struct, gc=False):
 class WireUsage(WireCharge, gc=False):
     input_tokens: int | None = None
     output_tokens: int | None = None
+    total_tokens: int | None = None
     input_tokens_details: WireTokenDetails | None = None
     output_tokens_details: WireTokenDetails | None = None
 

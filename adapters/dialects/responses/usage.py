@@ -7,7 +7,7 @@ from typing import Final
 from adapters.contract.billing import Unit
 from adapters.contract.chunks import Usage
 from adapters.contract.messages import JsonObject
-from adapters.dialects.chat.usage import NO_DETAILS, read_billing, token_units
+from adapters.dialects.chat.usage import NO_DETAILS, read_billing, token_units, up_to_total
 from adapters.dialects.responses.shapes import WireResponse, WireUsage
 
 _PAID_TOOLS: Final[Mapping[str, Unit]] = {
@@ -44,13 +44,16 @@ class UsageReader:
     def _usage(self, usage: WireUsage) -> Usage | None:
         inputs = usage.input_tokens_details or NO_DETAILS
         outputs = usage.output_tokens_details or NO_DETAILS
+        prompt, output = usage.input_tokens or 0, usage.output_tokens or 0
         counts = Usage.from_totals(
-            usage.input_tokens or 0,
-            usage.output_tokens or 0,
+            prompt,
+            output,
             cache_read=inputs.cached_tokens,
             cache_write=inputs.cache_write_tokens,
             reasoning=outputs.reasoning_tokens,
         )
+        if usage.total_tokens and usage.total_tokens > prompt + output:
+            counts = up_to_total(counts, prompt, usage.total_tokens)
         units = token_units(inputs, outputs) | self._tools
         billing = read_billing(self._model, self._tier, units, usage)
         return counts.billed(billing) if counts.total_tokens or not billing.is_plain else None

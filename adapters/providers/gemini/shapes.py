@@ -85,6 +85,7 @@ class WireUsage(_Wire):
     cached_content_token_count: int | None = None
     candidates_token_count: int | None = None
     thoughts_token_count: int | None = None
+    total_token_count: int | None = None
     prompt_tokens_details: list[WireModalityCount] | None = None
     tool_use_prompt_tokens_details: list[WireModalityCount] | None = None
     cache_tokens_details: list[WireModalityCount] | None = None

@@ -61,10 +61,12 @@ class UsageReader:
             return None
         self._changed = False
         counts = self._counts
-        prompt, tools = counts.prompt_token_count or 0, counts.tool_use_prompt_token_count or 0
+        tools = counts.tool_use_prompt_token_count or 0
         cached, thoughts = counts.cached_content_token_count, counts.thoughts_token_count
-        uncached = max(prompt - (cached or 0), 0) + tools
         output = (counts.candidates_token_count or 0) + (thoughts or 0)
+        # With a file by URL, only the total has the prompt.
+        prompt = counts.prompt_token_count or (counts.total_token_count or 0) - tools - output
+        uncached = max(prompt - (cached or 0), 0) + tools
         tier = unless_standard(counts.service_tier or counts.traffic_type)
         billing = Billing(model=model, tier=tier, units=self._units())
         usage = Usage(uncached, output, cached, None, thoughts).billed(billing)
