@@ -224,3 +224,10 @@ async def test_embeddings_that_report_only_a_total_are_counted(provider):
     async with LlmRuntime() as runtime:
         embedded = await runtime.embed(EmbedOptions(provider="p", model="m", inputs=["a"]), adapter)
     assert embedded.usage == Usage(8, 0)
+
+
+def test_a_zero_at_the_end_does_not_undo_the_prompts_count():
+    zeros = claude_end(input_tokens=0, cache_read_input_tokens=0, output_tokens=3)
+    assert claude(zeros, input_tokens=9, cache_read_input_tokens=80) == Usage(9, 3, 80)
+    all_cached = claude_end(input_tokens=0, cache_read_input_tokens=89, output_tokens=3)
+    assert claude(all_cached, input_tokens=89) == Usage(0, 3, 89)

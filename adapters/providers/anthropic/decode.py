@@ -109,7 +109,7 @@ class MessagesDecoder(StreamDecoder):
                 update = self.parse(data, _MESSAGE_DELTA)
                 self._outcome = _updated(self._outcome, update.delta)
                 collect_from_delta(data, self._unknown)
-                self._count(update.usage)
+                self._count(update.usage and _without_empty_prompt(update.usage))
             case b"message_stop":
                 self._finish()
             case b"error":
@@ -202,6 +202,15 @@ def _type_of(data: bytes) -> bytes:
             return b""
         raise malformed_response(f"The provider sent a broken event: {error}") from None
     return b"error" if not name and is_error_body(data) else name
+
+
+def _without_empty_prompt(usage: WireUsage) -> WireUsage:
+    """Some servers write 0 for the counts that they gave at the start."""
+    if usage.input_tokens or usage.cache_read_input_tokens or usage.cache_creation_input_tokens:
+        return usage
+    return replace(
+        usage, input_tokens=None, cache_read_input_tokens=None, cache_creation_input_tokens=None
+    )
 
 
 def _updated(known: S, news: S) -> S:
