@@ -28,6 +28,11 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
     schemas: SchemaLevel = "any"
     """How much of JSON Schema it takes. The rest moves into descriptions."""
 
+    def output_limit(self, asked: int | None) -> int | None:
+        """The count of tokens at which an answer is cut."""
+        most = self.max_output_tokens
+        return min(asked, most) if asked and most else asked or most
+
 
 class TemplateRules(Rules, frozen=True):
     """For servers of open models, whose chat templates each demand their own order of turns."""

@@ -182,6 +182,17 @@ async def test_a_call_that_the_limit_cut_is_not_handed_over(route, reason):
     assert (got.calls, got.answer.reason.kind) == ([], "max-tokens")
 
 
+@pytest.mark.parametrize(("asked", "sent"), [(500, 9), (None, None)])
+async def test_a_call_that_the_models_own_limit_cut_is_not_handed_over(provider, asked, sent):
+    reply = answer(tool_call('{"city": "Ro'), finish_reason="tool_calls", completion=9)
+    models = [{"id": "m", "rules": {"max_output_tokens": 9}}]
+    got = await Route(provider, "openai-compatible", "m", reply, models=models).ask(
+        max_tokens=asked
+    )
+    assert got.body.get("max_tokens") == sent
+    assert (got.calls, got.answer.reason.kind) == ([], "max-tokens")
+
+
 async def test_broken_arguments_within_the_limit_are_the_agents_to_judge(route):
     got = await route.ask(answer(tool_call("{city}"), completion=5), max_tokens=9)
     assert (got.calls, got.answer.reason.kind) == ([("get_weather", "{city}")], "tool-calls")

@@ -173,6 +173,13 @@ async def test_a_local_server_that_hides_the_limit_is_found_out(route, model, li
     assert got.answer.reason.kind == kind
 
 
+async def test_a_cut_at_the_models_own_limit_is_found_out_too(provider):
+    models = [{"id": "qwen3", "rules": {"max_output_tokens": 30}}]
+    route = Route(provider, "openai-responses", "qwen3", answer(*message("Hello")), models=models)
+    got = await route.ask(max_tokens=500)
+    assert (got.body["max_output_tokens"], got.answer.reason.kind) == (30, "max-tokens")
+
+
 QUOTA = {"code": "insufficient_quota", "message": "Pay up."}
 FAILURES = {
     "flat-error": (sse({"type": "error", "code": "server_error", "message": "Oh."}), "SERVER"),

@@ -53,7 +53,7 @@ class ChatDecoder(StreamDecoder):
         super().__init__(think_tags=rules.think_tags)
         self._rules = rules
         self._done_required = done_required
-        self._limit = options.max_tokens
+        self._limit = rules.output_limit(options.max_tokens)
         self._at_limit = False
         self._calls = CallTracker(self.out, options.tools)
         self._finish_reason: str | None = None

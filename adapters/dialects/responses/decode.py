@@ -60,7 +60,8 @@ class ResponsesDecoder(StreamDecoder):
         self._output = OutputReader(self.out)
         self._usage = UsageReader()
         self._unknown = UnknownCollector(self.out, "responses")
-        self._unreported_limit = None if rules.reports_token_limit else options.max_tokens
+        limit = rules.output_limit(options.max_tokens)
+        self._unreported_limit = None if rules.reports_token_limit else limit
         """An answer of exactly this many tokens was cut, whatever the server says."""
 
     def on_event(self, event: Event) -> None:
