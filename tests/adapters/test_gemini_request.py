@@ -21,7 +21,7 @@ from adapters import (
     ToolResultBlock,
     load_adapter,
 )
-from adapters.contract.options import ProviderTool
+from adapters.contract.options import NativeFields, ProviderTool
 from tests.support.gemini import answer, call, thought
 from tests.support.openai_route import (
     AUDIO,
@@ -106,6 +106,10 @@ async def test_the_key_and_the_safety_settings(route, provider, monkeypatch):
     got = await route.ask()
     assert got.requests[0].headers["x-goog-api-key"] == "first"
     assert {s["category"]: s["threshold"] for s in got.body["safetySettings"]} == thresholds
+    assert got.dropped == []
+    stricter = [{"category": "HARM_CATEGORY_HARASSMENT", "threshold": "BLOCK_LOW_AND_ABOVE"}]
+    overruled = await route.ask(native=NativeFields("gemini", {"safetySettings": stricter}))
+    assert (overruled.body, overruled.dropped) == (got.body, ["safetySettings"])
 
 
 async def test_what_it_would_reject_or_ignore_is_reported(route):

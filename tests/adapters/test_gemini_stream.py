@@ -102,6 +102,7 @@ async def test_a_blocked_prompt_is_filtered_and_counted(route):
     read = (await route.ask(Reply([frame(blocked)]))).answer
     assert (read.reason.kind, read.usage) == ("content-filter", Usage(10, 5))
     assert "BLOCKLIST" in read.reason.explanation
+    assert read.unknown.answer == {"promptFeedback": {"blockReason": "BLOCKLIST"}}
 
 
 FAILURES = {

@@ -65,10 +65,13 @@ class GeminiAdapter(RuledAdapter[GeminiRules]):
     def write_request(self, options: CallOptions, rules: GeminiRules) -> WireRequest:
         body = build_body(options, rules)
         if thresholds := self.settings.safety_settings:
-            body["safetySettings"] = [
+            ours = [
                 {"category": category, "threshold": threshold}
                 for category, threshold in thresholds.items()
             ]
+            if body.get("safetySettings", ours) != ours:
+                options.omissions.note("safetySettings")
+            body["safetySettings"] = ours
         return WireRequest(_path(options.model, "streamGenerateContent?alt=sse"), body)
 
     def make_decoder(self, options: CallOptions) -> GeminiDecoder:

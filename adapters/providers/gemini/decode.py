@@ -82,7 +82,8 @@ class GeminiDecoder(StreamDecoder):
             raise LlmError(classify({"error": response.error}))
         if (feedback := response.prompt_feedback) and feedback.block_reason:
             explanation = f"Gemini blocked the prompt ({feedback.block_reason})."
-            self.out.finish(FinishKind.CONTENT_FILTER, explanation=explanation)
+            unknown = self._unknown.fields()
+            self.out.finish(FinishKind.CONTENT_FILTER, explanation=explanation, unknown=unknown)
 
     def on_end(self) -> None:
         if self._ending is None:
