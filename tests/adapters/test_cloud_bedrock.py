@@ -147,8 +147,9 @@ async def test_tool_history_is_valid_without_the_tools(route):
 @pytest.mark.parametrize(
     "options", [{"max_tokens": 500}, {"tools": [WEATHER], "tool_choice": ToolChoice("required")}]
 )
-async def test_thinking_gives_way_to_a_low_limit_and_to_a_forced_tool(route, options):
-    got = await route.ask(reasoning_effort="high", **options)
+@pytest.mark.parametrize("thinking", [{"reasoning_effort": "high"}, {"reasoning_budget": 2000}])
+async def test_thinking_gives_way_to_a_low_limit_and_to_a_forced_tool(route, options, thinking):
+    got = await route.ask(**thinking, **options)
     assert "enabled" not in json.dumps(got.body) and got.dropped == ["reasoning_effort"]
 
 

@@ -14,7 +14,7 @@ from adapters.contract.options import CallOptions, Tool, ToolChoice
 from adapters.providers.cloud.request import cache_markers
 from adapters.translate.history import all_blocks
 from adapters.translate.media import with_notes_for_media
-from adapters.translate.policy import forces_call
+from adapters.translate.policy import forces_call, wanted_effort
 
 _MEDIA_FORMATS: Final = (
     *("jpeg", "png", "gif", "webp"),
@@ -39,7 +39,7 @@ def fit_to_converse(options: CallOptions, profile: JsonObject) -> tuple[CallOpti
     if forced and not profile.get("bedrock_supports_tool_choice"):
         options.omissions.refuse("tool_choice")
         options, forced = replace(options, tool_choice=None), False
-    thinks = options.reasoning_effort not in (None, "off")
+    thinks = wanted_effort(options) not in (None, "off")
     if thinks and (forced or _rejects_budget(options, profile)):
         options.omissions.note("reasoning_effort")
         options = replace(options, reasoning_effort="off")
@@ -68,7 +68,8 @@ def _rejects_budget(options: CallOptions, profile: JsonObject) -> bool:
     is_claude = profile.get("bedrock_thinking_variant") == "anthropic"
     if not is_claude or profile.get("bedrock_supports_adaptive_thinking"):
         return False
-    level: Any = True if options.reasoning_effort == "auto" else options.reasoning_effort
+    effort = wanted_effort(options)
+    level: Any = True if effort == "auto" else effort
     if options.max_tokens and ANTHROPIC_THINKING_BUDGET_MAP[level] >= options.max_tokens:
         return True
     return _in_loop_without_thinking(options.messages)
