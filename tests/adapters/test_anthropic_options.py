@@ -199,8 +199,9 @@ async def test_a_messages_clients_fields_pass_but_cannot_undo_the_translation(pr
     assert got.requests[0].headers["anthropic-beta"] == "one,two"
 
 
-async def test_a_beta_that_is_no_header_value_is_refused(route):
-    got = await route.ask(anthropic_beta="one\r\ntwo")
+@pytest.mark.parametrize("beta", ["one\r\ntwo", "x" * 8193], ids=["two-lines", "too-long"])
+async def test_a_beta_that_is_no_header_value_is_refused(route, beta):
+    got = await route.ask(anthropic_beta=beta)
     assert got.refused == ("INVALID_REQUEST", "anthropic-beta")
 
 

@@ -27,6 +27,8 @@ _VERSION: Final = "2026-10-21"
 _SAMPLING_VERSION: Final = "2023-06-01"
 _BINDING_BETA: Final = "thinking-binding-controls-2026-08-01"
 _MAX_MODEL_PAGES: Final = 20
+# The heads of the last thousand requests stay in memory.
+_MAX_BETA_CHARS: Final = 8192
 
 _MODEL_PAGE: Final = msgspec.json.Decoder(WireModelPage)
 _TOKEN_COUNT: Final = msgspec.json.Decoder(WireTokenCount)
@@ -119,8 +121,9 @@ class AnthropicAdapter(RuledAdapter[ClaudeRules]):
 
     def _betas(self, options: CallOptions, rules: ClaudeRules) -> str:
         asked = options.anthropic_beta or ""
-        if not (asked.isascii() and asked.isprintable()):
-            raise invalid_request("`anthropic-beta` must be one line of ASCII.", "anthropic-beta")
+        if not (asked.isascii() and asked.isprintable()) or len(asked) > _MAX_BETA_CHARS:
+            message = f"`anthropic-beta` must be one line of at most {_MAX_BETA_CHARS} ASCII bytes."
+            raise invalid_request(message, "anthropic-beta")
         names = [name.strip() for name in f"{self._route_betas},{asked}".split(",")]
         if rules.replay == "fitting":
             names.append(_BINDING_BETA)
