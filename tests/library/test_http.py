@@ -361,6 +361,16 @@ async def test_plain_requests_share_the_error_handling(provider):
     assert provider.requests[0].method == "GET"
 
 
+async def test_a_reused_handle_keeps_nothing_of_its_last_request(provider):
+    provider.script(*[chat.answer("Hi"), Reply.json({"data": []})] * 2)
+    async with http_runtime(provider.url) as runtime:
+        for _ in range(2):
+            assert (await assemble(runtime.stream(call()))).text == "Hi"
+            assert await runtime.list_models("main") == []
+    sent = [(one.method, "content-length" in one.headers) for one in provider.requests]
+    assert sent == [("POST", True), ("GET", False)] * 2
+
+
 async def test_one_runtime_ending_does_not_cut_anothers_stream(provider):
     go_on = threading.Event()
     provider.script(chat.answer("One", go_on, "Two"))
