@@ -232,3 +232,21 @@ def test_an_api_that_the_route_lacks_is_named():
     images = {"mode": "image_generation"}
     _, notes = imported(model("a", "gemini/imagen", images), model("b", "dall-e-3", images))
     assert notes.startswith("model_info.mode of a: Weir serves this API only")
+
+
+def test_no_secret_is_copied_from_a_list_or_a_fallback():
+    config, notes = imported(
+        model("a", "groq/a", extra_body={"api_keys": ["l1sted"], "order": ["first"]}),
+        model("b", "groq/b"),
+        router_settings={"fallbacks": [{"b": [{"model": "a", "api_key": "sp4re"}]}]},
+    )
+    assert not re.search("l1sted|sp4re", f"{config}{notes}") and "fallbacks.api_key" in notes
+    assert config["aliases"]["a"]["params"]["extra"]["order"] == ["first"]
+    assert config["aliases"]["b"] == ["groq/b", "groq/a"]
+
+
+@pytest.mark.parametrize(("held", "given"), [("sk-2", "GROQ_API_KEY_2"), ("sk-1", "GROQ_API_KEY")])
+def test_a_secret_does_not_take_the_variable_of_another_key(monkeypatch, held, given):
+    monkeypatch.setenv("GROQ_API_KEY", held)
+    config, _ = imported(model("a", "groq/a", api_key="sk-1"), model("b", "groq/b"))
+    assert config["providers"]["groq"] == {"api_key_env": given}

@@ -116,8 +116,18 @@ def _fallbacks(litellm: Section, router: Section) -> _Fallbacks:
         for entry in _listed(router.take(key)) + _listed(litellm.take(key)):
             by_name = entry if isinstance(entry, dict) else {"*": entry}
             for name, others in by_name.items():
-                fallbacks[str(name)] += map(str, _listed(others))
+                fallbacks[str(name)] += [_model_in(one, key, router) for one in _listed(others)]
     return dict(fallbacks)
+
+
+def _model_in(fallback: object, place: str, router: Section) -> str:
+    """A fallback can be a mapping with parameters of its own, and a key among them."""
+    if not isinstance(fallback, dict):
+        return str(fallback)
+    fields = Section(fallback, place, router.report)
+    model = str(fields.take("model"))
+    fields.report_rest()
+    return model
 
 
 def _listed(value: object) -> list[object]:

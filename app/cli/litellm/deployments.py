@@ -137,7 +137,7 @@ def _request_params(params: Section) -> JsonObject:
             thinking.get("type", "")
         )
     given["extra"] = _without_secrets(
-        params.take("extra_body"), params.place_of("extra_body"), report
+        params.take("extra_body"), "extra_body", params.place_of("extra_body"), report
     )
     valid: JsonObject = {}
     for name, value in without_none(given).items():
@@ -150,15 +150,14 @@ def _request_params(params: Section) -> JsonObject:
     return valid
 
 
-def _without_secrets(value: object, place: str, report: Report) -> object:
+def _without_secrets(value: object, name: str, place: str, report: Report) -> object:
+    """`name` is that of the field which holds the value, or the list that it is in."""
+    if isinstance(value, dict):
+        return {key: _without_secrets(item, str(key), place, report) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_secrets(item, place, report) for item in value]
-    if not isinstance(value, dict):
-        return report.text(value) if isinstance(value, str) else value
-    kept: JsonObject = {}
-    for name, item in value.items():
-        if isinstance(item, str) and looks_secret(str(name), item):
-            kept[name] = report.reference_for(item, str(name), place)
-        else:
-            kept[name] = _without_secrets(item, place, report)
-    return kept
+        return [_without_secrets(item, name, place, report) for item in value]
+    if not isinstance(value, str):
+        return value
+    if looks_secret(name, value):
+        return report.reference_for(value, name, place)
+    return report.text(value)

@@ -67,10 +67,14 @@ class Report:
         return [f"{', '.join(places)}: {advice}" for advice, places in self._notes.items()]
 
     def variable_for(self, secret: str, stem: str, place: str) -> str:
-        """A name that the file does not already use for something else."""
+        """A name that neither the file nor the environment uses for something else."""
         if secret not in self._variables:
             stem = re.sub(r"\W+", "_", stem, flags=re.ASCII).strip("_").upper()
-            name = free_name(f"KEY_{stem}" if stem[:1].isdigit() else stem, "_", self._taken_names)
+            # Another model may be using a provider's variable without naming it.
+            in_use = {*os.environ, *self._environment}
+            taken = {name for name in in_use if self.value_now(f"os.environ/{name}") != secret}
+            stem = f"KEY_{stem}" if stem[:1].isdigit() else stem
+            name = free_name(stem, "_", taken | self._taken_names)
             self._taken_names.add(name)
             self._variables[secret] = name
         name = self._variables[secret]
