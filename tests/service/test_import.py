@@ -250,3 +250,20 @@ def test_a_secret_does_not_take_the_variable_of_another_key(monkeypatch, held, g
     monkeypatch.setenv("GROQ_API_KEY", held)
     config, _ = imported(model("a", "groq/a", api_key="sk-1"), model("b", "groq/b"))
     assert config["providers"]["groq"] == {"api_key_env": given}
+
+
+def test_a_price_or_a_limit_stays_with_its_own_deployment():
+    own = {"input_cost_per_token": 0, "rpm": 2}
+    config, notes = imported(
+        model("free", "gpt-4o", **own), model("paid", "gpt-4o"), model("same", "gpt-4o", **own)
+    )
+    assert config["providers"] == {
+        "openai": {"models": [{"id": "gpt-4o", "price": {"input": 0}, "limits": {"rpm": 2}}]},
+        "openai-2": {"adapter": "openai"},
+    }
+    assert config["aliases"]["paid"] == ["openai-2/gpt-4o"] and not notes
+
+
+def test_a_rate_for_the_cache_alone_does_not_make_a_model_free():
+    config, notes = imported(model("a", "gpt-4o", {"cache_read_input_token_cost": 1e-6}))
+    assert config["providers"] == {"openai": {}} and "input_cost_per_token of a" in notes

@@ -67,8 +67,10 @@ class _Importer:
         self.routes: dict[str, JsonObject] = {}
         self.drops_params = False
         self._report = report
-        self._route_names: dict[str, str] = {}
+        self._route_names: defaultdict[str, list[str]] = defaultdict(list)
         """By the JSON of a route's settings, so that deployments share a route where they can."""
+        self._model_settings: dict[tuple[str, str], JsonObject] = {}
+        """By route and model."""
         self.groups: Groups = defaultdict(list)
 
     def read_models(self, top: Section) -> None:
@@ -96,35 +98,34 @@ class _Importer:
                 self.drops_params |= deployment.drops_params
 
     def _target(self, name: str, deployment: Deployment) -> str:
-        wanted, settings, model = deployment.route
+        model, model_settings = deployment.route.model, deployment.model_settings
         if name.count("*") > 1 or ("*" in model and "*" not in name):
             raise NotImportedError("A pattern in Weir has one `*`, which its target may repeat.")
-        identity = json.dumps(settings, sort_keys=True)
-        if identity not in self._route_names:
-            _check(settings)
-            free = self._route_names[identity] = free_name(wanted, "-", self.routes)
-            self.routes[free] = dict(settings)
-            if settings["adapter"] == free:
-                del self.routes[free]["adapter"]
-        route = self._route_names[identity]
+        route = self._route_for(deployment)
         if "*" in model:
             self.routes[route]["only_listed"] = False
-        self._list_model(name, self.routes[route], model, deployment.model_settings)
+            if model_settings:
+                advice = "Its price or limits were left out: set them on a route's `models`."
+                self._report.note(name, advice)
+        elif model_settings and (route, model) not in self._model_settings:
+            self.routes[route].setdefault("models", []).append({"id": model, **model_settings})
+        self._model_settings[route, model] = model_settings
         return f"{route}/{self._report.text(model)}"
 
-    def _list_model(self, name: str, route: JsonObject, model: str, settings: JsonObject) -> None:
-        if not settings:
-            return
-        models = route.setdefault("models", []) if "*" not in model else []
-        listed = next((one for one in models if one["id"] == model), None)
-        if "*" in model or (listed and listed | settings != settings | listed):
-            self._report.note(
-                name, "Its price or limits were left out: set them on a route's `models`."
-            )
-        elif listed:
-            listed.update(settings)
-        else:
-            models.append({"id": model, **settings})
+    def _route_for(self, deployment: Deployment) -> str:
+        """A route has one price and one limit for a model, so a second needs another route."""
+        wanted, settings, model = deployment.route
+        alike = self._route_names[json.dumps(settings, sort_keys=True)]
+        for route in alike:
+            if self._model_settings.get((route, model)) in (None, deployment.model_settings):
+                return route
+        _check(settings)
+        route = free_name(wanted, "-", self.routes)
+        alike.append(route)
+        self.routes[route] = dict(settings)
+        if settings["adapter"] == route:
+            del self.routes[route]["adapter"]
+        return route
 
 
 def _with_catch_all_spelled_out(entries: list[JsonObject]) -> list[JsonObject]:

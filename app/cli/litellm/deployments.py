@@ -122,7 +122,12 @@ def _price(params: Section, info: Section) -> JsonObject:
         given = [section.number(theirs, scale=scale) for section in (params, info)]
         price[ours] = next((rate for rate in given if rate is not None), None)
     price = without_none(price)
-    return {"input": 0} | price if price else {}
+    if price and not price.keys() & {"input", "request"}:
+        # In Weir the missing rates would be 0, and not the listed ones.
+        advice = "Without it, its other rates were left out. Give the model a whole `price`."
+        params.report.note(params.place_of("input_cost_per_token"), advice)
+        return {}
+    return price
 
 
 def _request_params(params: Section) -> JsonObject:
