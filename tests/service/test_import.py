@@ -80,8 +80,8 @@ def test_a_providers_key_is_not_sent_to_another_server():
 
 def test_weights_orders_and_fallbacks_become_one_alias():
     config, notes = imported(
-        model("main", "groq/a", rpm=300),
-        model("main", "groq/b", rpm=100),
+        model("main", "groq/a", rpm=300, order=1),
+        model("main", "groq/b", rpm=100, order=1),
         model("main", "groq/late", order=2),
         model("spare", "xai/c"),
         model("last", "xai/d"),
@@ -146,11 +146,13 @@ def test_variables_in_the_shells_form_stay_variables(monkeypatch):
     assert (route["base_url"], route["api_key_env"]) == ("http://${GPU}:80/v1", "MINE")
 
 
-def test_an_address_that_litellm_takes_from_the_environment_is_kept(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_BASE", "http://gpu.example/v1")
-    config, _ = imported(model("a", "openai/m"))
+@pytest.mark.parametrize("variable", ["OPENAI_API_BASE", "OPENAI_BASE_URL"])
+def test_an_address_that_litellm_takes_from_the_environment_is_kept(monkeypatch, variable):
+    monkeypatch.setenv(variable, "http://gpu.example/v1")
+    config, notes = imported(model("a", "openai/m"))
     route = config["providers"]["openai"]
-    assert (route["base_url"], route["api_key_env"]) == ("${OPENAI_API_BASE}", "OPENAI_API_KEY")
+    assert (route["base_url"], route["api_key_env"]) == (f"${{{variable}}}", "OPENAI_API_KEY")
+    assert variable in notes
 
 
 def test_a_catch_all_and_fallbacks_through_other_names():
@@ -267,3 +269,25 @@ def test_a_price_or_a_limit_stays_with_its_own_deployment():
 def test_a_rate_for_the_cache_alone_does_not_make_a_model_free():
     config, notes = imported(model("a", "gpt-4o", {"cache_read_input_token_cost": 1e-6}))
     assert config["providers"] == {"openai": {}} and "input_cost_per_token of a" in notes
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "alias"),
+    [
+        ({}, {"order": 1}, ["groq/b", "groq/a"]),
+        ({"weight": 3}, {"rpm": 1000}, [3, 0]),
+        ({"rpm": 10, "tpm": 9000}, {"tpm": 9000}, [10, 0]),
+        ({"tpm": 1000}, {"tpm": 9000}, [1000, 9000]),
+    ],
+)
+def test_calls_are_shared_out_as_litellm_does(first, second, alias):
+    config, _ = imported(model("m", "groq/a", **first), model("m", "groq/b", **second))
+    balanced = {"targets": ["groq/a", "groq/b"], "balance": True, "weights": alias}
+    assert config["aliases"]["m"] in (alias, balanced)
+
+
+def test_a_fallback_for_long_prompts_does_not_replace_the_default_ones():
+    settings = {"context_window_fallbacks": [{"a": ["big"]}], "default_fallbacks": ["spare"]}
+    models = [model(name, f"groq/{name}") for name in ("a", "big", "spare")]
+    config, _ = imported(*models, litellm_settings=settings)
+    assert config["aliases"]["a"] == ["groq/a", "groq/spare", "groq/big"]

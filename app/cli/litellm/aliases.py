@@ -61,12 +61,12 @@ def _alias(name: str, group: list[Member], spares: list[Member], report: Report)
 
 
 def _weights(peers: list[Member]) -> dict[str, float]:
-    """They are equal unless each has one."""
-    given = [member.deployment.weight for member in peers]
-    is_weighted = None not in given and any(given)
+    """As in LiteLLM, the first measure that any of them has decides for all."""
+    measures = zip(*[member.deployment.shares for member in peers], strict=True)
+    given = next(filter(any, measures), [1] * len(peers))
     weights: defaultdict[str, float] = defaultdict(float)
     for member, weight in zip(peers, given, strict=True):
-        weights[member.target] += (weight or 0) if is_weighted else 1
+        weights[member.target] += weight
     return weights
 
 
@@ -111,13 +111,16 @@ def _other_names(litellm: Section, router: Section) -> dict[str, str]:
 
 def _fallbacks(litellm: Section, router: Section) -> _Fallbacks:
     """Weir also moves on when the prompt is too long, so one list serves both."""
-    fallbacks: defaultdict[str, list[str]] = defaultdict(list)
-    for key in ("fallbacks", "context_window_fallbacks", "default_fallbacks"):
+    fallbacks: _Fallbacks = {}
+    for key in ("fallbacks", "default_fallbacks", "context_window_fallbacks"):
+        # A model that has only a larger one for long prompts keeps the default fallbacks.
+        usual = fallbacks.get("*", []) if key == "context_window_fallbacks" else []
         for entry in _listed(router.take(key)) + _listed(litellm.take(key)):
             by_name = entry if isinstance(entry, dict) else {"*": entry}
             for name, others in by_name.items():
-                fallbacks[str(name)] += [_model_in(one, key, router) for one in _listed(others)]
-    return dict(fallbacks)
+                models = [_model_in(one, key, router) for one in _listed(others)]
+                fallbacks[str(name)] = fallbacks.get(str(name), usual) + models
+    return fallbacks
 
 
 def _model_in(fallback: object, place: str, router: Section) -> str:

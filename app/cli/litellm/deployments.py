@@ -1,5 +1,6 @@
 """One entry of LiteLLM's `model_list`, in Weir's terms."""
 
+import math
 from dataclasses import dataclass
 from typing import Final
 
@@ -39,7 +40,8 @@ class Deployment:
     model_settings: JsonObject
     params: JsonObject
     description: str | None
-    weight: float | None
+    shares: tuple[float, ...]
+    """Its `weight`, `rpm` and `tpm`, each 0 if it is not set."""
     order: float
     drops_params: bool
 
@@ -76,17 +78,15 @@ def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deplo
         "price": _price(params, info) or None,
         "limits": limits or None,
     }
-    weight, description = params.number("weight"), info.take("description")
-    if weight is None:
-        weight = limits.get("rpm") or limits.get("tpm")
-    order = params.number("order")
+    order, description = params.number("order"), info.take("description")
     deployment = Deployment(
         route,
         without_none(model_settings),
         _request_params(params),
         report.text(description) if description else None,
-        weight=weight,
-        order=1 if order is None else order,
+        shares=(params.number("weight") or 0, limits.get("rpm") or 0, limits.get("tpm") or 0),
+        # LiteLLM passes over a deployment without an order while another has one.
+        order=math.inf if order is None else order,
         drops_params=bool(params.take("drop_params")),
     )
     # It only names the deployment to LiteLLM itself.

@@ -30,6 +30,10 @@ _ADDED_PATHS: Final = {
     "azure": r"/openai(/deployments/.*)?",
     "azure_claude": r"/v1(/messages)?",
 }
+_ADDRESS_VARIABLES: Final = {
+    "anthropic": ["ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"],
+    "openai": ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+}
 _BARE_AZURE: Final = re.compile(r"https://[^/]+\.azure(\.(com|us|cn)|-api\.net)(/openai.*|/*)")
 _OLLAMA_OPTIONS: Final = ("min_p", "num_gpu", "num_thread", "repeat_last_n", "repeat_penalty")
 _ENDPOINT_PATH: Final = r"/chat/completions|/embeddings"
@@ -49,10 +53,8 @@ class ImportedRoute(NamedTuple):
 def route_of(params: Section) -> ImportedRoute:
     address = params.take("api_base", "base_url")
     prefix, model = _prefix_and_model(params, has_address=address is not None)
-    # LiteLLM then sends the provider's own key to the address in this variable.
-    implied = f"os.environ/{prefix.upper()}_API_BASE"
-    is_implied = address is None and bool(params.report.value_now(implied))
-    address = implied if is_implied else address
+    implied = _implied_address(params, prefix) if address is None else None
+    address = implied or address
     url = str(params.report.value_now(address) or "")
     model = _model_as_sent(prefix, model, url)
     if not model:
@@ -78,9 +80,19 @@ def route_of(params: Section) -> ImportedRoute:
         **(_ollama_settings(params) if prefix == "ollama" else {}),
         "headers": _headers(params, name) or None,
     }
-    is_elsewhere = bool(address) and not (is_implied or is_at_home or prefix.startswith("azure"))
+    is_elsewhere = bool(address) and not (implied or is_at_home or prefix.startswith("azure"))
     key = _key(params, provider, name, is_elsewhere=is_elsewhere)
     return ImportedRoute(name, without_none(settings) | key, model)
+
+
+def _implied_address(params: Section, prefix: str) -> str | None:
+    """Without an `api_base`, LiteLLM sends the provider's own key to the address in a variable."""
+    for variable in _ADDRESS_VARIABLES.get(prefix, [f"{prefix.upper()}_API_BASE"]):
+        if params.report.value_now(address := f"os.environ/{variable}"):
+            advice = f"It is taken from {variable}, which must not point at Weir itself."
+            params.report.note(params.place_of("api_base"), advice)
+            return address
+    return None
 
 
 def _prefix_and_model(params: Section, *, has_address: bool) -> tuple[str, str]:
