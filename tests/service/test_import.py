@@ -209,6 +209,7 @@ def test_ollama_keeps_its_options_and_a_providers_own_address_its_key():
         (model("b", "openai/private", litellm_credential_name="in-the-db"), "`credential_list`"),
         (model("b", "azure/", api_base="https://a.openai.azure.com"), "no name after"),
         (model("b", "gpt-4o", mock_response="Hi"), "would call a real model"),
+        (model("b", "ollama/m", api_base="${URL:-http://gpu}"), "Its route's base_url: must"),
         (model("b", "ollama/m", api_base="localhost:11434"), "Its route's base_url: must"),
     ],
 )
@@ -291,3 +292,36 @@ def test_a_fallback_for_long_prompts_does_not_replace_the_default_ones():
     models = [model(name, f"groq/{name}") for name in ("a", "big", "spare")]
     config, _ = imported(*models, litellm_settings=settings)
     assert config["aliases"]["a"] == ["groq/a", "groq/spare", "groq/big"]
+
+
+@pytest.mark.parametrize(
+    ("params", "place"),
+    [
+        ({"extra_headers": '{"X-Team": "a"}'}, "extra_headers"),
+        ({"thinking": True}, "thinking"),
+        ({"thinking": {"type": "adaptive", "display": "omitted"}}, "thinking.display"),
+        ({"reasoning_effort": {"effort": "low", "summary": "auto"}}, "reasoning_effort.summary"),
+        ({"max_tokens": "os.environ/NOT_SET"}, "max_tokens"),
+        ({"num_retries": 1, "max_retries": 2}, "max_retries"),
+    ],
+)
+def test_a_setting_that_is_lost_is_named(params, place):
+    assert imported(model("a", "groq/m", **params))[1].startswith(f"{place} of a: ")
+
+
+def test_settings_in_their_rarer_forms_are_kept(monkeypatch):
+    monkeypatch.setenv("KEEP", "5m")
+    headers = {"headers": {"A": "1"}, "extra_headers": {"B": "2"}}
+    config, notes = imported(
+        model("a", "deepseek/m", thinking={"type": "enabled"}, **headers),
+        model("b", "ollama/m", keep_alive="os.environ/KEEP"),
+        litellm_settings={"drop_params": "false"},
+        router_settings={"retry_after": 30},
+    )
+    assert config["aliases"]["a"]["params"] == {"reasoning_effort": "auto"}
+    assert config["providers"] == {
+        "deepseek": {"headers": {"A": "1", "B": "2"}},
+        "ollama": {"keep_alive": "5m"},
+    }
+    assert config["defaults"]["retry"] == {"initial_delay_ms": 30_000, "max_delay_ms": 30_000}
+    assert "unsupported" not in config and not notes

@@ -102,11 +102,8 @@ def _members(name: str, groups: Groups) -> list[Member]:
 
 
 def _other_names(litellm: Section, router: Section) -> dict[str, str]:
-    names = {}
-    for given in (litellm.take("model_alias_map"), router.take("model_group_alias")):
-        for name, meant in (given if isinstance(given, dict) else {}).items():
-            names[str(name)] = str(meant.get("model") if isinstance(meant, dict) else meant)
-    return names
+    given = litellm.mapping("model_alias_map") | router.mapping("model_group_alias")
+    return {name: _model_in(meant, name, router) for name, meant in given.items()}
 
 
 def _fallbacks(litellm: Section, router: Section) -> _Fallbacks:
@@ -123,11 +120,11 @@ def _fallbacks(litellm: Section, router: Section) -> _Fallbacks:
     return fallbacks
 
 
-def _model_in(fallback: object, place: str, router: Section) -> str:
-    """A fallback can be a mapping with parameters of its own, and a key among them."""
-    if not isinstance(fallback, dict):
-        return str(fallback)
-    fields = Section(fallback, place, router.report)
+def _model_in(given: object, place: str, router: Section) -> str:
+    """In place of a name there can be a mapping with further settings, and a key among them."""
+    if not isinstance(given, dict):
+        return str(given)
+    fields = Section(given, place, router.report)
     model = str(fields.take("model"))
     fields.report_rest()
     return model

@@ -17,6 +17,7 @@ from app.config.problems import SetupError
 
 _SETTINGS: Final = ("litellm_settings", "router_settings", "general_settings")
 _DAYS: Final = re.compile(r"(\d+)\s*d")
+_VARIABLE: Final = re.compile(r"(?<!\$)\$\{")
 # What stands in for a variable while a route is checked.
 _SAMPLES: Final = {"base_url": "https://server.example"}
 
@@ -24,7 +25,7 @@ _SAMPLES: Final = {"base_url": "https://server.example"}
 def convert(document: JsonObject) -> tuple[JsonObject, Report]:
     report = Report(document)
     top = Section(document, "", report)
-    litellm, router, general = (Section(top.take(name), name, report) for name in _SETTINGS)
+    litellm, router, general = map(top.section, _SETTINGS)
     importer = _Importer(report)
     importer.read_models(top)
     aliases = aliases_of(importer.groups, litellm, router)
@@ -35,7 +36,7 @@ def convert(document: JsonObject) -> tuple[JsonObject, Report]:
         "defaults": _defaults(litellm, router) | {"only_listed": True},
         "providers": importer.routes,
         "aliases": aliases,
-        "unsupported": "drop" if litellm.take("drop_params") or importer.drops_params else None,
+        "unsupported": "drop" if litellm.is_on("drop_params") or importer.drops_params else None,
         "max_calls_in_flight": general.count("global_max_parallel_requests") or None,
         "max_body_bytes": general.count("max_request_size_mb", scale=2**20) or None,
         "ledger_retention_days": _retention_days(general),
@@ -145,7 +146,7 @@ def _with_catch_all_spelled_out(entries: list[JsonObject]) -> list[JsonObject]:
 
 def _check(route: JsonObject) -> None:
     """So that one bad entry does not make the whole file invalid."""
-    plain = {name: value for name, value in route.items() if "${" not in json.dumps(value)}
+    plain = {name: value for name, value in route.items() if not _VARIABLE.search(str(value))}
     samples = {name: sample for name, sample in _SAMPLES.items() if name in route}
     try:
         build_route_table({"providers": {"route": samples | plain}})

@@ -6,7 +6,7 @@ from typing import Final
 
 from pydantic import ValidationError
 
-from adapters import JsonObject
+from adapters import JsonObject, RetryPolicy
 from adapters.toolkit import without_none
 from app.cli.litellm.report import Report, Section, looks_secret
 from app.cli.litellm.routes import ImportedRoute, NotImportedError, route_of
@@ -22,7 +22,7 @@ _PRICES: Final = {
     "request": ("input_cost_per_request", 1),
 }
 _LIMITS: Final = {"rpm": "rpm", "tpm": "tpm", "concurrency": "max_parallel_requests"}
-_THINKING: Final = {"disabled": "off", "adaptive": "auto"}
+_THINKING: Final = {"disabled": "off", "adaptive": "auto", "enabled": "auto"}
 _FORWARDED_MODES: Final = (
     "audio_speech",
     "audio_transcription",
@@ -60,7 +60,7 @@ def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deplo
             )
         given = credentials[credential] | given
     params = Section(given, "", report, owner=name)
-    info = Section(entry.take("model_info"), "model_info", report, owner=name)
+    info = entry.section("model_info")
     if params.take("mock_response"):
         raise NotImportedError("It is a mock, and would call a real model. Use the route `demo`.")
     route = route_of(params)
@@ -87,7 +87,7 @@ def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deplo
         shares=(params.number("weight") or 0, limits.get("rpm") or 0, limits.get("tpm") or 0),
         # LiteLLM passes over a deployment without an order while another has one.
         order=math.inf if order is None else order,
-        drops_params=bool(params.take("drop_params")),
+        drops_params=params.is_on("drop_params"),
     )
     # It only names the deployment to LiteLLM itself.
     info.take("id")
@@ -98,9 +98,11 @@ def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deplo
 
 def recovery_settings(section: Section) -> JsonObject:
     """Timeouts, retries and circuits, which LiteLLM takes for one deployment or for all."""
+    delay_ms = section.count("retry_after", scale=1000)
     retry = {
         "max_retries": section.count("num_retries", "max_retries"),
-        "initial_delay_ms": section.count("retry_after", scale=1000),
+        "initial_delay_ms": delay_ms,
+        "max_delay_ms": delay_ms if (delay_ms or 0) > RetryPolicy().max_delay_ms else None,
     }
     allowed_fails = section.count("allowed_fails")
     circuit = {
@@ -132,27 +134,35 @@ def _price(params: Section, info: Section) -> JsonObject:
 
 def _request_params(params: Section) -> JsonObject:
     report = params.report
-    given = {name: params.take(name) for name in AliasParams.model_fields if name != "extra"}
-    given["max_tokens"] = params.take("max_completion_tokens") or given["max_tokens"]
-    if isinstance(effort := given["reasoning_effort"], dict):
-        given["reasoning_effort"] = effort.get("effort")
-    if isinstance(thinking := params.take("thinking"), dict):
-        given["reasoning_budget"] = thinking.get("budget_tokens")
-        given["reasoning_effort"] = given["reasoning_effort"] or _THINKING.get(
-            thinking.get("type", "")
-        )
-    given["extra"] = _without_secrets(
-        params.take("extra_body"), "extra_body", params.place_of("extra_body"), report
-    )
+    extra = params.value("extra_body")
+    given = {
+        "max_tokens": params.value("max_completion_tokens", "max_tokens"),
+        **_reasoning(params),
+        "extra": _without_secrets(extra, "extra_body", params.place_of("extra_body"), report),
+    }
+    given |= {name: params.value(name) for name in AliasParams.model_fields if name not in given}
     valid: JsonObject = {}
     for name, value in without_none(given).items():
-        # YAML reads a bare `off` as false.
-        value = "off" if name == "reasoning_effort" and value is False else report.value_now(value)
         try:
             valid |= AliasParams.model_validate({name: value}).model_dump(exclude_none=True)
         except ValidationError:
             report.note(params.place_of(name), "Weir does not take this value, and left it out.")
     return valid
+
+
+def _reasoning(params: Section) -> JsonObject:
+    effort, thinking = params.value("reasoning_effort"), params.section("thinking")
+    if isinstance(effort, dict):
+        fields = Section(effort, "reasoning_effort", params.report, owner=params.owner)
+        effort = fields.take("effort")
+        fields.report_rest()
+    # YAML reads a bare `off` as false.
+    effort = "off" if effort is False else effort
+    kind, budget = thinking.take("type"), thinking.count("budget_tokens") or None
+    if effort is None and not (budget and kind == "enabled"):
+        effort = _THINKING.get(str(kind), kind)
+    thinking.report_rest()
+    return {"reasoning_effort": effort, "reasoning_budget": budget}
 
 
 def _without_secrets(value: object, name: str, place: str, report: Report) -> object:

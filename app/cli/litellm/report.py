@@ -104,7 +104,7 @@ class Section:
     def __init__(self, fields: object, place: str, report: Report, *, owner: str = "") -> None:
         self.report = report
         self._place = place
-        self._owner = owner
+        self.owner = owner
         self._fields: JsonObject = {}
         if isinstance(fields, dict):
             self._fields = {str(name): value for name, value in fields.items() if value is not None}
@@ -113,19 +113,40 @@ class Section:
 
     def place_of(self, name: str) -> str:
         path = f"{self._place}.{name}".strip(".")
-        return f"{path} of {self._owner}" if self._owner else path
+        return f"{path} of {self.owner}" if self.owner else path
 
     def take(self, *names: str) -> Any:
         """The first that is set."""
-        found = [self._fields.pop(name) for name in names if name in self._fields]
-        return found[0] if found else None
+        found = {name: self._fields.pop(name) for name in names if name in self._fields}
+        first = next(iter(found.values()), None)
+        for name, value in found.items():
+            if value != first:
+                self.report.note(self.place_of(name), f"Left out, as `{next(iter(found))}` is set.")
+        return first
+
+    def section(self, name: str) -> "Section":
+        return Section(self.take(name), f"{self._place}.{name}", self.report, owner=self.owner)
+
+    def mapping(self, name: str) -> JsonObject:
+        return self.section(name)._fields
+
+    def value(self, *names: str) -> Any:
+        """Like `take`, with what a variable holds now."""
+        given = [name for name in names if name in self._fields]
+        value = self.report.value_now(self.take(*names))
+        if given and value is None:
+            self.report.note(self.place_of(given[0]), "Its variable is not set, so it is left out.")
+        return value
+
+    def is_on(self, name: str) -> bool:
+        return str(self.value(name)).lower() in ("true", "1")
 
     def number(self, *names: str, scale: float = 1) -> float | None:
-        value = self.take(*names)
+        value = self.value(*names)
         if value is None:
             return None
         try:
-            number = Decimal(str(self.report.value_now(value))) * Decimal(str(scale))
+            number = Decimal(str(value)) * Decimal(str(scale))
             if number.is_finite() and number >= 0:
                 return float(number)
         except InvalidOperation:

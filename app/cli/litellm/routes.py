@@ -215,20 +215,20 @@ def _key(
 
 def _headers(params: Section, route: str) -> JsonObject:
     report, place, headers = params.report, params.place_of("extra_headers"), {}
-    given = params.take("extra_headers", "headers", "default_headers")
-    for name, value in (given if isinstance(given, dict) else {}).items():
-        if looks_secret(str(name), str(value)):
-            headers[str(name)] = report.reference_for(str(value), f"{route}_{name}", place)
-        else:
-            headers[str(name)] = report.text(value)
+    for setting in ("default_headers", "headers", "extra_headers"):
+        for name, value in params.mapping(setting).items():
+            if looks_secret(name, str(value)):
+                headers[name] = report.reference_for(str(value), f"{route}_{name}", place)
+            else:
+                headers[name] = report.text(value)
     if organization := params.take("organization"):
         headers["OpenAI-Organization"] = report.text(organization)
     return headers
 
 
 def _ollama_settings(params: Section) -> JsonObject:
-    options = without_none({name: params.take(name) for name in _OLLAMA_OPTIONS})
-    return {"keep_alive": params.take("keep_alive"), "options": options or None}
+    options = without_none({name: params.value(name) for name in _OLLAMA_OPTIONS})
+    return {"keep_alive": params.value("keep_alive"), "options": options or None}
 
 
 def _cloud_settings(params: Section, prefix: str) -> JsonObject:
