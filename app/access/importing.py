@@ -3,7 +3,9 @@
 docs/from-litellm.md has the query.
 """
 
+import codecs
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -39,17 +41,24 @@ _MOST_FAULTS_SHOWN: Final = 20
 def read_export(path: Path) -> list[tuple[int, Row]]:
     """Each row with the number of its line."""
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.DictReader(file, strict=True)
-            if missing := [name for name in COLUMNS if name not in (reader.fieldnames or ())]:
-                remedy = "Export it with the query in docs/from-litellm.md."
-                raise SetupError(f"{path} lacks the column `{missing[0]}`. {remedy}")
-            rows: list[tuple[int, Row]] = []
-            for row in reader:
-                if None in row or None in row.values():
+        content = path.read_bytes()
+        # Windows PowerShell's `>` writes UTF-16.
+        text = content.decode("utf-16" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig")
+        # Spreadsheets in many countries save with semicolons.
+        delimiter = ";" if ";" in text.partition("\n")[0] else ","
+        lines = io.StringIO(text, newline="")
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        names = [name.strip() for name in next(reader, [])]
+        if missing := [name for name in COLUMNS if name not in names]:
+            remedy = "Export it with the query in docs/from-litellm.md."
+            raise SetupError(f"{path} lacks the column `{missing[0]}`. {remedy}")
+        rows: list[tuple[int, Row]] = []
+        for written in reader:
+            if any(cells := [cell.strip() for cell in written]):
+                if len(cells) != len(names):
                     raise csv.Error(f"line {reader.line_num} has too few or too many cells")
-                rows.append((reader.line_num, {name: text.strip() for name, text in row.items()}))
-            return rows
+                rows.append((reader.line_num, dict(zip(names, cells, strict=True))))
+        return rows
     except (OSError, UnicodeError, csv.Error) as error:
         raise SetupError(f"Cannot read {path} as CSV in UTF-8: {error}.") from None
 
@@ -73,7 +82,9 @@ class _Importer:
         self._editor = editor
         self._known = editor.known_digests()
         self._key_aliases = Counter(row["key_alias"] for row in rows)
-        self._team_aliases = Counter({row["team_id"]: row["team_alias"] for row in rows}.values())
+        self._teams = editor.imported_teams()
+        aliases = {row["team_id"]: row["team_alias"] for row in rows} | self._teams
+        self._team_aliases = Counter(aliases.values())
         self._counts: Counter[str] = Counter()
         self._teams_seen: set[str] = set()
         self.notes: list[str] = []
@@ -112,7 +123,9 @@ class _Importer:
         self._counts["key"] += 1
 
     def _team(self, row: Row) -> str:
-        name = _unique(row["team_alias"], self._team_aliases, row["team_id"][:36])
+        """By LiteLLM's id, since a team that got a second name would have its budget twice."""
+        team_id = row["team_id"]
+        name = self._teams.get(team_id) or _unique(row["team_alias"], self._team_aliases, team_id)
         if name not in self._editor.teams:
             limits = self._limits(row, "team_", f"Team {name!r}")
             self._editor.create_team(NewTeam.parse({"name": name, **limits}))
@@ -120,6 +133,9 @@ class _Importer:
         elif name not in self._teams_seen:
             self.notes.append(f"Team {name!r} was there already, and keeps its limits.")
         self._teams_seen.add(name)
+        if team_id not in self._teams:
+            self._editor.note_imported_team(name, team_id)
+            self._teams[team_id] = name
         return name
 
     def _limits(self, row: Row, prefix: str, whose: str) -> dict[str, object]:
@@ -144,7 +160,7 @@ class _Importer:
 
 def _unique(alias: str, aliases: Counter[str], mark: str) -> str:
     """LiteLLM's aliases may be missing, or the same for two."""
-    return alias if alias and aliases[alias] == 1 else f"{alias or 'litellm'}-{mark}"
+    return alias if alias and aliases[alias] == 1 else f"{alias or 'litellm'}-{mark[:36]}"
 
 
 def _models(text: str, column: str) -> list[str]:

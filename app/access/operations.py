@@ -72,10 +72,19 @@ class Editor:
 
     def known_digests(self) -> set[str]:
         """Of the secrets that keys have, had last, or were imported with."""
-        digests = self._transaction.imported_digests()
+        imports = self._transaction.entries("key.import")
+        digests = {changes.get(IMPORTED_SECRET, "") for _, changes in imports}
         for key in self.keys.values():
             digests |= {key.secret_sha256, key.old_secret_sha256 or ""}
         return digests
+
+    def imported_teams(self) -> dict[str, str]:
+        """The name that each of LiteLLM's teams was given, by its id there."""
+        imports = self._transaction.entries("team.import")
+        return {changes["litellm_id"]["to"]: name for name, changes in imports}
+
+    def note_imported_team(self, name: str, litellm_id: str) -> None:
+        self._transaction.note("team.import", name, _differences({}, {"litellm_id": litellm_id}))
 
     def update_key(self, name: str, form: KeyChange) -> View:
         key = self._unrevoked(name)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from sqlalchemy import Connection, func, insert, select
 
@@ -40,9 +40,10 @@ class Transaction:
         }
         self.connection.execute(insert(audit), entry)
 
-    def imported_digests(self) -> set[str]:
-        imports = self.connection.scalars(select(audit.c.changes).filter_by(action="key.import"))
-        return {changes.get(IMPORTED_SECRET, "") for changes in imports}
+    def entries(self, action: str) -> list[tuple[str, dict[str, Any]]]:
+        """The subject and the changes of each."""
+        query = select(audit.c.subject, audit.c.changes).filter_by(action=action)
+        return [(row.subject, row.changes) for row in self.connection.execute(query)]
 
 
 @contextmanager

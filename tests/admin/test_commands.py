@@ -117,3 +117,26 @@ def test_an_import_is_all_or_nothing(run, export, settings, row, fault):
     assert "sk-in" not in str(raised.value)
     assert listed(run, "keys", "list") == listed(run, "teams", "list") == listed(run, "audit") == []
     assert not (settings.data_dir / "keys-required").exists()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "separator"), [("utf-16", ","), ("utf-8", ";"), ("utf-8-sig", " , ")]
+)
+def test_an_export_is_read_as_people_save_it(run, tmp_path, encoding, separator):
+    cells = dict.fromkeys(COLUMNS, "") | {"token": digest_of("sk-0"), "key_alias": "zoë"}
+    lines = [cells.keys(), cells.values(), [" "], [""] * len(cells)]
+    text = "".join(f"{separator.join(line)}\r\n" for line in lines)
+    (tmp_path / "keys.csv").write_bytes(text.encode(encoding))
+    run("keys", "import", str(tmp_path / "keys.csv"))
+    assert [key["name"] for key in listed(run, "keys", "list")] == ["zoë"]
+
+
+@pytest.mark.parametrize("later_alias", ["t", "renamed"])
+def test_a_later_import_does_not_split_a_team_and_its_budget(run, export, later_alias):
+    ada = {"key_alias": "ada", "team_id": "7", "team_alias": "t", "team_max_budget": 9}
+    run("keys", "import", export(ada))
+    ada["team_alias"] = later_alias
+    namesake = {"key_alias": "eve", "team_id": "8", "team_alias": "t"}
+    run("keys", "import", export(ada, ada | {"key_alias": "bob"}, namesake))
+    teams = {team["name"]: team["keys"] for team in listed(run, "teams", "list")}
+    assert teams == {"t": ["ada", "bob"], "t-8": ["eve"]}
