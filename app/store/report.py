@@ -159,7 +159,8 @@ def _add(sums: dict[Group, list[int]], group: Group, counts: list[int]) -> None:
 def figures(sums: Mapping[str, int]) -> dict[str, float | None]:
     tokens = sum(sums[name] for name in _TOKENS)
     prompt = tokens - sums["output_tokens"]
-    is_priced = tokens == 0 or sums["unpriced_tokens"] < tokens
+    # A budget pays for the known part of a call whose tokens all count as unpriced.
+    is_priced = tokens == 0 or sums["unpriced_tokens"] < tokens or sums["cost_nanos"] > 0
     return {
         "requests": sums["requests"],
         **{name: sums[name] for name in _TOKENS},

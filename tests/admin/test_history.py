@@ -12,8 +12,9 @@ from app.store.calls import list_calls
 from app.store.ledger import record
 from app.store.report import Report
 from tests.accounts.support import accounts_for, create_key, entry, rows, until
-from tests.admin.support import ADMIN, error, get, new_key, new_team
+from tests.admin.support import ADMIN, ROUTE, error, get, new_key, new_team
 from tests.support import chat
+from tests.support.provider import sse
 
 DAYS = ("2026-01-31", "2026-02-01", "2026-02-02")
 
@@ -220,3 +221,14 @@ def test_health_follows_the_recent_attempts(weir):
     assert (health["state"], health["attempts"], health["failed"]) == ("degraded", 2, 1)
     assert health["last_failure"]["status"] == 503
     assert after(*[error()] * 4)["state"] == "failing"
+
+
+def test_usage_shows_what_a_budget_paid_for_a_call_that_is_partly_unpriced(serve, provider):
+    route = ROUTE | {"adapter": "openai-compatible", "base_url": provider.url}
+    weir = serve({"providers": {"a": route}}, api_key=ADMIN)
+    key = new_key(weir, budget_usd=100)
+    provider.script(chat.answer(sse({"choices": [], "service_tier": "rare"}), "Hi", completion=5))
+    assert "cost" not in weir.chat("a/m", headers=key).json()["usage"]
+    [row] = get(weir, "/admin/usage")
+    assert (row["cost_usd"], row["unpriced_tokens"]) == (get(weir, key.path)["spent_usd"], 15)
+    assert row["cost_usd"] == 5
