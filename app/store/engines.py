@@ -27,6 +27,8 @@ _POSTGRES_SESSION: Final = (
     "SET statement_timeout = '30s'",
     # A replica that freezes must not keep a key's row locked.
     "SET idle_in_transaction_session_timeout = '10s'",
+    # Reports cut the month out of a day's text.
+    "SET datestyle = ISO",
 )
 _SQLITE_SESSION: Final = (
     "PRAGMA busy_timeout = 10000",

@@ -18,6 +18,8 @@ from app.config.settings import Settings
 from app.store import tables
 from app.store.database import Database
 from app.store.errors import StorageError
+from app.store.ledger import record
+from app.store.report import Report
 from tests.accounts import support
 from tests.accounts.test_accounts import TestWorkers  # noqa: F401
 from tests.accounts.test_database import TestFormat  # noqa: F401
@@ -206,3 +208,11 @@ def test_a_wrong_password_is_named_and_not_shown(tmp_path, url):
     with pytest.raises(StorageError, match="password authentication failed") as raised:
         Database(Settings(data_dir=tmp_path, database_url=url.replace(PASSWORD, "hunter2")))
     assert "hunter2" not in str(raised.value)
+
+
+def test_days_and_months_do_not_follow_the_servers_style_of_dates(tmp_path, url):
+    german = f"{url}?options=-cdatestyle%3DGerman"
+    with Database(Settings(data_dir=tmp_path, database_url=german)) as database:
+        record(database, [support.entry("2026-01-31")])
+        sums = Report.parse({"by": "month,day"}).sums(database)
+    assert list(sums) == [("2026-01", "2026-01-31")]
