@@ -21,12 +21,11 @@ from app.store.filters import (
     filters_in,
     page_size,
 )
-from app.store.tables import DAY_US, SECOND_US, ledger, now_us, refusals
+from app.store.tables import DAY_US, SECOND_US, TOKENS, ledger, now_us, refusals
 from app.store.text import parse_time, storable, time_text
 
 _FILTERS: Final = (*DIMENSIONS, "requested", "client_id", "failure")
 PARAMETERS: Final = (*_FILTERS, "failed", "since", "until", "limit", "before")
-_TOKENS: Final = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 _HOUR_US: Final = 3600 * SECOND_US
 _CURSOR: Final = re.compile(r"([0-9]{1,18})-([\w-]{1,200})")
 _OUTCOMES: Final = {None: "ok", "ABORTED": "aborted"}
@@ -161,7 +160,7 @@ def _call(row: RowMapping, further_parts: Sequence[RowMapping]) -> dict[str, Any
         "first_token_ms": detail.first_token_ms,
         "dropped": list(detail.dropped),
         "skipped": [{"model": model, "reason": reason} for model, reason in detail.skipped],
-        **{name: total(name) for name in _TOKENS},
+        **{name: total(name) for name in TOKENS},
         "reasoning_tokens": total("reasoning_tokens"),
         "estimated": total("estimated_tokens") > 0,
         "cost_usd": None if total("unpriced_tokens") else total("cost_nanos") / NANOS_PER_USD,

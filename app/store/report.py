@@ -36,7 +36,7 @@ from app.store.filters import (
     filters_in,
     is_among,
 )
-from app.store.tables import COUNTS, daily_usage, ledger, tagged_usage, team_usage
+from app.store.tables import COUNTS, TOKENS, daily_usage, ledger, tagged_usage, team_usage
 
 Row: TypeAlias = dict[str, str | int | float | None]
 Group: TypeAlias = tuple[str | None, ...]
@@ -45,7 +45,6 @@ GROUPS: Final = (*DIMENSIONS, "day", "month")
 PARAMETERS: Final = ("by", "since", "until", *DIMENSIONS)
 _MOST_GROUPS: Final = 8
 _MOST_ROWS: Final = 200_000
-_TOKENS: Final = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 _DETAILS: Final = ("failed_requests", "reasoning_tokens", "estimated_tokens", "unpriced_tokens")
 
 
@@ -157,13 +156,13 @@ def _add(sums: dict[Group, list[int]], group: Group, counts: list[int]) -> None:
 
 
 def figures(sums: Mapping[str, int]) -> dict[str, float | None]:
-    tokens = sum(sums[name] for name in _TOKENS)
+    tokens = sum(sums[name] for name in TOKENS)
     prompt = tokens - sums["output_tokens"]
     # A budget pays for the known part of a call whose tokens all count as unpriced.
     is_priced = tokens == 0 or sums["unpriced_tokens"] < tokens or sums["cost_nanos"] > 0
     return {
         "requests": sums["requests"],
-        **{name: sums[name] for name in _TOKENS},
+        **{name: sums[name] for name in TOKENS},
         "cache_hit_rate": sums["cache_read_tokens"] / prompt if prompt else 0.0,
         "cost_usd": sums["cost_nanos"] / NANOS_PER_USD if is_priced else None,
         "cache_savings_usd": sums["saved_nanos"] / NANOS_PER_USD if is_priced else None,

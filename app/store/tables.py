@@ -30,14 +30,12 @@ from app.call.records import NANOS_PER_USD
 REVISION: Final = "0002"
 SECOND_US: Final = 10**6
 DAY_US: Final = 86_400 * SECOND_US
+TOKENS: Final = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 COUNTS: Final = (
     "requests",
     "failed_requests",
     "attempts",
-    "input_tokens",
-    "cache_read_tokens",
-    "cache_write_tokens",
-    "output_tokens",
+    *TOKENS,
     "reasoning_tokens",
     "estimated_tokens",
     "unpriced_tokens",
@@ -228,7 +226,6 @@ claims = Table(
     Column("traffic", LargeBinary, nullable=False),
 )
 
-# All that is kept of calls, sealed. `app.store.entries` reads and writes it.
 route_leases = Table(
     "route_leases",
     metadata,
@@ -238,6 +235,7 @@ route_leases = Table(
     Column("lease", LargeBinary, nullable=False),
 )
 
+# All that is kept of calls, sealed. `app.store.entries` reads and writes it.
 replay = Table(
     "replay",
     metadata,
