@@ -63,6 +63,7 @@ class HeldSplicer(Splicer):
         self._held: list[Callable[[], None]] = []
 
     def begin(self, target: Target, assembler: BlockAssembler) -> None:
+        self._assembler = assembler
         self._held.append(partial(self._real.begin, target, assembler))
 
     def start(self, start: BlockStart) -> None:
@@ -72,6 +73,8 @@ class HeldSplicer(Splicer):
         """Only a loser comes this far."""
 
     def end(self, end: BlockEnd, has_content: bool) -> None:
+        # An answer without output, such as a signature alone, is assembled before it wins.
+        self._assembler.add(end)
         self._held.append(partial(self._real.end, end, has_content))
 
     def finish(self, kind: FinishKind) -> None:

@@ -2,11 +2,13 @@
 
 import pytest
 
+from adapters import FinishKind, ReasoningBlock, ReplayState
 from app.call import routing
 from app.call.caller import Caller
 from app.config.loading import build_route_table
 from app.config.problems import SetupError
 from tests.support.inprocess import SCRIPTED
+from tests.support.streams import block_stream, says
 
 ROUTES = {"dear": SCRIPTED, "local": SCRIPTED | {"models": ["small"], "only_listed": True}}
 ALIASES = {
@@ -122,3 +124,12 @@ def test_a_mistake_is_named(document, words):
     with pytest.raises(SetupError) as raised:
         build_route_table(document)
     assert words in str(raised.value)
+
+
+def test_a_hedged_answer_that_has_only_a_signature_keeps_it(serve):
+    aliases = {"hedged": {"targets": ["one/a", "one/b"], "hedge_ms": 600_000}}
+    weir = serve({"providers": {"one": SCRIPTED}, "aliases": aliases})
+    sealed = block_stream(0, ReasoningBlock(""), state=ReplayState("acme", encrypted="c2VhbGVk"))
+    weir.adapter("one").script(sealed + says(kind=FinishKind.MAX_TOKENS))
+    (detail,) = weir.chat("hedged").json()["choices"][0]["message"]["reasoning_details"]
+    assert detail["data"] == "c2VhbGVk"
