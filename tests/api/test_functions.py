@@ -39,7 +39,7 @@ def test_a_loop_gets_its_reasoning_back_without_ids(weir, client, streamed):
 
 def test_further_calls_are_left_out_and_named(weir):
     empty = ToolCallBlock("call_1", "weather", "")
-    weir.adapter().script(*[says(empty, CALL, kind=FinishKind.TOOL_CALLS)] * 2)
+    weir.adapter().script(*[says(empty, CALL, kind=FinishKind.TOOL_CALLS)] * 3)
     whole = weir.http.post("/v1/chat/completions", json=ASK)
     assert whole.json()["choices"][0]["message"]["function_call"]["arguments"] == "{}"
     assert whole.headers["x-weir-dropped"] == "parallel_tool_calls"
@@ -47,3 +47,6 @@ def test_further_calls_are_left_out_and_named(weir):
     deltas = [chunk["choices"][0]["delta"].get("function_call", {}) for chunk in chunks]
     assert "".join(delta.get("arguments", "") for delta in deltas) == "{}"
     assert chunks[-1]["weir"]["dropped"] == ["parallel_tool_calls"]
+    for _ in ("begun", "resumed"):
+        kept = weir.http.post("/v1/chat/completions", json=ASK, headers={"idempotency-key": "two"})
+        assert kept.headers["x-weir-dropped"] == "parallel_tool_calls"

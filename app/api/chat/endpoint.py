@@ -3,19 +3,16 @@ from typing import Final
 from fastapi import Response
 from msgspec.structs import replace
 
-from adapters import JsonObject
 from adapters.toolkit import offload
 from app.api.chat.answer import ChatCompletion, completion
 from app.api.chat.encode import ChatEncoder
-from app.api.chat.functions import FunctionCallEncoder, dropped_from, function_completion
+from app.api.chat.functions import FunctionCallEncoder, function_completion
 from app.api.chat.parse import ParsedChat, parse
 from app.api.chat.shapes import ChatRequest
 from app.api.endpoint import ApiRequest, Endpoint
-from app.api.receipt import dropped_header
 from app.api.respond import stream, whole
 from app.call.call import Generation
-from app.call.operations import GENERATE, Choices
-from app.call.outcome import Answered
+from app.call.operations import GENERATE
 
 
 async def respond(request: ApiRequest) -> Response:
@@ -36,16 +33,7 @@ async def _respond_with_function_call(
     call = replace(call, next_call_id=parsed.function_call_id)
     if parsed.stream:
         return await stream(request, call, FunctionCallEncoder(call, parsed.include_usage))
-    dropped: list[str] = []
-
-    async def answer_of(answered: Answered[Choices]) -> JsonObject:
-        dropped.extend(dropped_from(answered))
-        return await function_completion(answered)
-
-    response = await whole(request, call, answer_of)
-    if dropped:
-        response.headers["x-weir-dropped"] = dropped_header(dropped)
-    return response
+    return await whole(request, call, function_completion)
 
 
 CHAT: Final = Endpoint(
