@@ -19,6 +19,8 @@ class AttemptChosen:
     """What the provider has counted so far."""
     unknown: UnknownFields | None = None
     """What it has said so far that Weir does not read."""
+    number: int | None = None
+    """That of its `AttemptBegan`. Without one, it is the target's latest attempt."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,9 +61,20 @@ class RunningCall(Generic[Result]):
             names += self.call.options.omissions.names
         return list(dict.fromkeys(names)) if names else names
 
-    def reuse(self, reused: Reused) -> None:
-        """The call is answered from the cache, and makes no attempt."""
-        self.cache, self._reused = "hit", reused
+    def writer_of(self, choice: int) -> int | None:
+        """The number of the attempt that writes it now, from 1."""
+        index = self._index_of_latest.get(choice)
+        return None if index is None else index + 1
+
+    def reuse(self, reused: Reused | None) -> None:
+        """What the cache has for the call. With an answer, the call makes no attempt."""
+        self.cache = "hit" if reused else "miss"
+        self._reused = reused
+
+    def return_to(self, call: Call[Any, Result], earlier: CallRecord) -> None:
+        """Middleware has asked again, but gives the client the answer that it had before."""
+        self.call, self.cache = call, earlier.cache
+        self._reused = Reused(earlier.target, earlier.finish, earlier.answer, earlier.dropped)
 
     def begin(self, attempt: Attempt[Any, object]) -> None:
         """Raises `LlmError` once the call has been aborted."""

@@ -20,7 +20,8 @@ from adapters import (
     Repair,
 )
 from adapters.toolkit import block_chunks
-from app.call.events import AttemptChosen, AttemptDiscarded, Sink
+from app.call.events import AttemptChosen, AttemptDiscarded, CallEvent, Sink
+from app.call.operations import Choices
 from app.config.routes import Target
 from app.config.schema import Hold
 
@@ -31,8 +32,20 @@ _WITHHELD: Final[dict[Hold, tuple[BlockType, ...]]] = {
 }
 
 
+def send_answers(choices: Choices, sink: Sink[Choices]) -> None:
+    """Sends the events that would have led to answers which are whole already."""
+    for number, (answer, target) in enumerate(choices):
+        sink.send(AttemptChosen(target, answer.usage, answer.unknown), number)
+        for index, block in enumerate(answer.blocks):
+            for chunk in block_chunks(index, block):
+                assert isinstance(chunk, CallEvent)
+                sink.send(chunk, number)
+
+
 class Splicer:
     """The client's blocks are numbered from 0 across all attempts."""
+
+    attempt_number: int | None = None
 
     def __init__(self, sink: Sink[Any], choice: int, hold: Hold | None) -> None:
         self.sink = sink
@@ -98,6 +111,12 @@ class Splicer:
         else:
             # A block without content must not keep the attempt from being retried unseen.
             self._unsent_starts[start.index] = start
+
+    def open_unsent(self) -> None:
+        """Sends the start of each block that still waits for its content."""
+        for index, start in self._unsent_starts.items():
+            self._numbers[index] = self._open(start, has_content=False)
+        self._unsent_starts = {}
 
     def add(self, delta: Delta) -> None:
         number = self._numbers.get(delta.index)
@@ -166,7 +185,10 @@ class Splicer:
         if not self._is_announced:
             self._is_announced = True
             chosen = AttemptChosen(
-                self._target, self._assembler.usage, self._assembler.early_unknown
+                self._target,
+                self._assembler.usage,
+                self._assembler.early_unknown,
+                self.attempt_number,
             )
             self.sink.send(chosen, self.choice)
 

@@ -71,7 +71,7 @@ class Cache(Generic[Options, Result]):
     async def _look_up(
         self, call: Call[Options, Result], running: RunningCall[Result], policy: CachePolicy
     ) -> Result:
-        running.cache = "miss"
+        running.reuse(None)
         # The call that is waited for may be held up by its client. Half is left for attempts.
         give_up = now() + call.table.config.deadline_ms / 2000
         slot = _Slot(self._store, await offload(_secret_of, call), policy, give_up)
@@ -124,7 +124,6 @@ class Cache(Generic[Options, Result]):
     ) -> Result:
         result = self._results.unpack(cached.result, call)
         running.reuse(cached.reused)
-        # Not `running.call`: middleware needs the events of an answer that is sent whole, too.
         if call.hold is not None:
             self._results.stream(result, running.sink)
         return result

@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from adapters import Answer, Embeddings, FinishKind, Usage
-from adapters.toolkit import block_chunks, is_json
+from adapters.toolkit import is_json
 from app.call.call import Call
-from app.call.events import AttemptChosen, CallEvent, Sink
+from app.call.events import Sink
 from app.call.operations import Choice, Choices
+from app.dispatch.splice import send_answers
 
 
 class CachedChoices:
@@ -25,12 +26,7 @@ class CachedChoices:
         return [Choice(answer, targets[name]) for answer, name in answers]
 
     def stream(self, result: Choices, sink: Sink[Choices]) -> None:
-        for number, (answer, target) in enumerate(result):
-            sink.send(AttemptChosen(target, answer.usage, answer.unknown), number)
-            for index, block in enumerate(answer.blocks):
-                for chunk in block_chunks(index, block):
-                    assert isinstance(chunk, CallEvent)
-                    sink.send(chunk, number)
+        send_answers(result, sink)
 
 
 class CachedEmbeddings:

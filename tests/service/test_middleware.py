@@ -1,25 +1,32 @@
 """The library's middleware, loaded into the service."""
 
+import asyncio
+
 import pytest
 from msgspec.structs import replace
 
 from adapters import (
     BlockEnd,
     FailureCode,
+    Finish,
+    FinishKind,
+    FinishReason,
     LlmError,
     ReasoningBlock,
+    ReplayState,
     TextBlock,
     TextDelta,
     UnknownFields,
     Usage,
     UsageChunk,
+    assemble,
 )
 from app.config.loading import build_route_table
 from app.config.problems import SetupError
 from tests.support import chat
 from tests.support.inprocess import SCRIPTED
 from tests.support.provider import Reply
-from tests.support.streams import fails, says
+from tests.support.streams import block_stream, fails, says
 from tests.support.weir import events, route
 
 SEEN = []
@@ -68,6 +75,34 @@ async def stands_in(options, proceed):
         pass
     async for chunk in canned(options, proceed):
         yield chunk
+
+
+async def collected(chunks):
+    return [chunk async for chunk in chunks]
+
+
+async def holds_back(options, proceed):
+    for chunk in await collected(proceed(options)):
+        yield chunk
+
+
+async def asks_a_judge(options, proceed):
+    verdict = assemble(proceed(replace(options, model="two/judge")))
+    chunks, _ = await asyncio.gather(collected(proceed(options)), verdict)
+    for chunk in chunks:
+        yield chunk
+
+
+async def adds_a_notice(options, proceed):
+    for chunk in block_stream(0, TextBlock("Notice. ")):
+        yield chunk
+    async for chunk in proceed(options):
+        yield replace(chunk, index=chunk.index + 1) if hasattr(chunk, "index") else chunk
+
+
+async def always_stops(options, proceed):
+    async for chunk in proceed(options):
+        yield Finish(FinishReason(FinishKind.STOP)) if isinstance(chunk, Finish) else chunk
 
 
 async def breaks_late(options, proceed):
@@ -233,3 +268,56 @@ def test_it_can_answer_in_place_of_a_failure(serve):
     answer = weir.chat("one/m").json()
     assert answer["choices"][0]["message"]["content"] == "Canned."
     assert answer["usage"]["total_tokens"] == 0
+
+
+LOST_THOUGHT = [*says(ReasoningBlock("Lost."))[:2], fails()]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_it_can_ask_a_second_model_at_the_same_time(serve, stream):
+    weir = with_middleware(serve, "asks_a_judge")
+    weir.adapter("two").script(says("Harmless.", usage=Usage(1, 2)))
+    response = weir.chat("one/m", stream=stream)
+    if stream:
+        assert (texts(response), events(response)[-2]["weir"]["model"]) == (["Hello"], "one/m")
+    else:
+        answer = response.json()
+        assert answer["choices"][0]["message"]["content"] == "Hello"
+        assert (answer["model"], answer["usage"]["completion_tokens"]) == ("one/m", 30)
+    assert weir.metric("weir_tokens_total", kind="output") == 32
+
+
+def test_a_retry_takes_nothing_away_that_it_has_said(serve):
+    weir = with_middleware(serve, "adds_a_notice")
+    weir.adapter("one").script(LOST_THOUGHT, says("Hi"), LOST_THOUGHT, says("Hi"))
+    message = weir.chat("one/m").json()["choices"][0]["message"]
+    assert message == {"role": "assistant", "content": "Notice. Hi", "refusal": None}
+    held = weir.chat("one/m", stream=True, headers={"x-weir-hold": "answer"})
+    assert texts(held) == ["Notice. Hi"]
+
+
+def test_a_changed_finish_does_not_complete_another_choice(serve):
+    weir = with_middleware(serve, "always_stops")
+    weir.adapter("one").script(*[says("Cu", kind=FinishKind.MAX_TOKENS)] * 2)
+    choices = weir.chat("one/m", n=2).json()["choices"]
+    assert [choice["finish_reason"] for choice in choices] == ["stop", "length"]
+
+
+def test_signed_thoughts_keep_their_order(serve):
+    weir = with_middleware(serve, "redact")
+    sealed = block_stream(0, ReasoningBlock(""), state=ReplayState("acme", encrypted="c2VhbGVk"))
+    rest = says("unused", ReasoningBlock("Plain."), "Hi")[3:]
+    weir.adapter("one").script(sealed + rest)
+    sent = events(weir.http.post("/v1/stream", json={"model": "one/m", "messages": MESSAGES}))
+    ended = {event["index"]: event["block"]["text"] for event in sent if "block" in event}
+    assert ended == {0: "", 1: "Plain.", 2: "Hi"}
+
+
+@pytest.mark.parametrize("last", [says("Hi"), says(kind=FinishKind.MAX_TOKENS)])
+def test_chunks_that_it_held_back_are_told_as_their_own_attempts(serve, last):
+    weir = with_middleware(serve, "holds_back")
+    weir.adapter("one").script(LOST_THOUGHT, last)
+    body, headers = {"model": "one/m", "messages": MESSAGES}, {"x-weir-events": "attempts"}
+    sent = events(weir.http.post("/v1/stream", json=body, headers=headers))
+    told = [(event["type"], event["attempt"]) for event in sent if "attempt" in event]
+    assert told[4:] == [("attempt-output", 1), ("attempt-discard", 1), ("attempt-output", 2)]

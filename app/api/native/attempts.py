@@ -53,7 +53,7 @@ class AttemptsEncoder(NativeEncoder):
             return event_of(_Discard(self._chosen))
         # An answer from the cache, or from middleware, has no attempt.
         if isinstance(event, AttemptChosen) and event.target.name in self._latest:
-            self._chosen = self._latest[event.target.name]
+            self._chosen = event.number or self._latest[event.target.name]
             return event_of(_Output(self._chosen))
         return b""
 

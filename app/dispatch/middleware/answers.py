@@ -6,10 +6,11 @@ choices of a call share one stream, in which a block's index modulo `n` is its c
 """
 
 import asyncio
+import dataclasses
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
-from typing import Final
+from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,17 +21,28 @@ from adapters import (
     CallOptions,
     Delta,
     Finish,
+    FinishKind,
     LlmError,
+    ReasoningBlock,
+    ReasoningDelta,
     StreamChunk,
     UsageChunk,
 )
 from app.call.call import Generation
-from app.call.events import AttemptBegan, AttemptChosen, AttemptDiscarded, AttemptEnded, CallEvent
+from app.call.events import (
+    AttemptBegan,
+    AttemptChosen,
+    AttemptDiscarded,
+    AttemptEnded,
+    CallEvent,
+    Sink,
+)
 from app.call.operations import Choice, Choices
 from app.call.outcome import Answered, Outcome
+from app.call.records import CallRecord
 from app.dispatch.middleware.stage import Chain
 from app.dispatch.running import Handler, RunningCall
-from app.dispatch.splice import Splicer
+from app.dispatch.splice import Splicer, send_answers
 
 _FULL_CHUNKS: Final = 256
 
@@ -45,6 +57,21 @@ class AnswerMiddlewareStage:
         return _Passage(call, running, self._proceed).run()
 
 
+class _Author(NamedTuple):
+    chosen: AttemptChosen
+    follows_discard: bool
+
+
+class _Reply(NamedTuple):
+    """What one use of `proceed` has given the middleware."""
+
+    call: Generation
+    choices: Choices
+    record: CallRecord
+    finish: Finish
+    without_blocks: dict[int, _Author]
+
+
 class _Passage:
     def __init__(
         self,
@@ -56,13 +83,17 @@ class _Passage:
         self._proceed = proceed
         self._chain = Chain(call)
         self._sink = running.sink
-        self._channel = _Channel(call.choices)
         self._splicers = [Splicer(running.sink, one, call.hold) for one in range(call.choices)]
         self._assemblers: dict[int, BlockAssembler] = {}
-        self._choices: Choices = []
+        self._with_content: set[int] = set()
+        """The choices that have more than reasoning, which no retry may take away."""
+        self._authors: list[list[tuple[StreamChunk, _Author]]] = [[] for _ in self._splicers]
+        """By choice, the attempts that the client has not heard of, each with its first chunk."""
+        self._latest_channel: _Channel | None = None
+        self._replies: list[_Reply] = []
+        self._turn = asyncio.Lock()
 
     async def run(self) -> Choices:
-        self._running.sink = self._channel
         try:
             async with aclosing(self._chain.stream(self._attempts)) as chunks:
                 async for chunk in chunks:
@@ -74,7 +105,10 @@ class _Passage:
                             await self._sink.drain()
         finally:
             self._running.sink = self._sink
-        return [self._choice(splicer, finish) for splicer in self._splicers]
+        reply = self._reply_ending_in(finish)
+        if reply and reply.call is not self._running.call:
+            self._running.return_to(reply.call, reply.record)
+        return [self._choice(splicer, finish, reply) for splicer in self._splicers]
 
     async def _attempts(self, options: CallOptions) -> AsyncGenerator[StreamChunk]:
         """The innermost stream."""
@@ -83,65 +117,119 @@ class _Passage:
         except LlmError as error:
             yield self._chain.failed(error)
             return
-        # An answer that is sent whole has no events, but middleware must see its chunks too.
-        self._running.call = call
-        streamed = replace(call, hold=call.hold or "answer")
-        self._running.sink = self._channel = channel = _Channel(call.choices)
-        task = asyncio.ensure_future(self._proceed(streamed, self._running))
+        # An earlier stream must reach its end, though the middleware may not read it meanwhile.
+        if self._latest_channel:
+            self._latest_channel.lift_limit()
+        self._latest_channel = channel = _Channel(self._running, self._sink)
+        task = asyncio.create_task(self._ask(call, channel))
         task.add_done_callback(lambda _: channel.changed.set())
         try:
             while channel.chunks or not task.done():
                 if not channel.chunks:
                     channel.changed.clear()
                     await channel.changed.wait()
-                elif chunk := channel.take():
-                    yield chunk
+                    continue
+                chunk, choice, author = channel.take()
+                if author:
+                    self._authors[choice].append((chunk, author))
+                yield chunk
         finally:
             # Its attempts must be on record before the call ends.
             task.cancel()
-            await asyncio.wait([task])
+            await asyncio.gather(task, return_exceptions=True)
         try:
-            self._choices = task.result()
+            reply = task.result()
         except LlmError as error:
             yield self._chain.failed(error)
             return
-        answer = self._choices[0].answer
-        if usage := self._running.record(None).answer.usage:
+        self._replies.append(reply)
+        if usage := reply.record.answer.usage:
             yield UsageChunk(usage)
-        yield Finish(answer.reason, answer.replay_state, answer.unknown)
+        yield reply.finish
+
+    async def _ask(self, call: Generation, channel: "_Channel") -> _Reply:
+        """One at a time, since a running call has one sink and one answer."""
+        async with self._turn:
+            self._running.call, self._running.sink = call, channel
+            choices = await self._proceed(call, self._running)
+            if call.hold is None:
+                # An answer that is sent whole has no events, but middleware must see its chunks.
+                send_answers(choices, channel)
+            first = choices[0].answer
+            finish = Finish(first.reason, first.replay_state, first.unknown)
+            return _Reply(call, choices, self._running.record(None), finish, channel.without_blocks)
+
+    def _reply_ending_in(self, finish: Finish) -> _Reply | None:
+        """The last one, if the middleware has made a finish of its own."""
+        last = self._replies[-1] if self._replies else None
+        return next((reply for reply in self._replies if reply.finish is finish), last)
 
     def _splice(self, chunk: BlockStart | Delta | BlockEnd) -> None:
-        splicer = self._splicers[chunk.index % len(self._splicers)]
-        if splicer.is_committed and (chosen := self._channel.chosen.pop(splicer.choice, None)):
-            # A continuation, which another target may write.
-            self._sink.send(chosen, splicer.choice)
+        choice = chunk.index % len(self._splicers)
+        splicer = self._splicers[choice]
+        if self._authors[choice] and (splicer.is_committed or type(chunk) is BlockStart):
+            self._follow(splicer, self._author_from(chunk, choice))
+        if choice not in self._assemblers:
+            self._begin(splicer, None)
         if isinstance(chunk, BlockStart):
-            restarts = self._channel.restarts.pop(chunk.index, False)
-            if splicer.choice not in self._assemblers or (restarts and not splicer.is_committed):
-                self._begin(splicer)
+            # The end of a signed block can come late, and the block must keep its place.
+            splicer.open_unsent()
             splicer.start(chunk)
         elif isinstance(chunk, BlockEnd):
-            splicer.end(chunk, has_content=bool(getattr(chunk.block, "text", True)))
+            has_content = bool(getattr(chunk.block, "text", True))
+            if has_content and type(chunk.block) is not ReasoningBlock:
+                self._with_content.add(choice)
+            splicer.end(chunk, has_content)
         else:
+            if type(chunk) is not ReasoningDelta:
+                self._with_content.add(choice)
             splicer.add(chunk)
 
-    def _begin(self, splicer: Splicer) -> None:
+    def _author_from(self, chunk: StreamChunk, choice: int) -> _Author | None:
+        """The attempt whose output begins with this chunk, which middleware may have held back."""
+        waiting = self._authors[choice]
+        for at, (first, _) in enumerate(waiting):
+            if first is chunk:
+                return waiting.pop(at)[1]
+        if self._replies and choice in self._assemblers:
+            return None
+        # Middleware has changed that chunk or left it out, so this is the attempt that it reads.
+        self._authors[choice] = []
+        return waiting[-1][1]
+
+    def _follow(self, splicer: Splicer, author: _Author | None) -> None:
+        if author is None:
+            return
+        restarts = author.follows_discard and splicer.choice not in self._with_content
+        if restarts or splicer.choice not in self._assemblers:
+            self._begin(splicer, author.chosen)
+        elif splicer.is_committed:
+            # A continuation, which another target may write.
+            self._sink.send(author.chosen, splicer.choice)
+
+    def _begin(self, splicer: Splicer, chosen: AttemptChosen | None) -> None:
         self._assemblers[splicer.choice] = assembler = BlockAssembler()
-        chosen = self._channel.chosen.pop(splicer.choice, None)
         if chosen:
             assembler.usage, assembler.early_unknown = chosen.usage, chosen.unknown
         splicer.begin(chosen.target if chosen else self._running.target, assembler)
+        splicer.attempt_number = chosen.number if chosen else None
 
-    def _choice(self, splicer: Splicer, finish: Finish) -> Choice:
+    def _choice(self, splicer: Splicer, finish: Finish, reply: _Reply | None) -> Choice:
         """Each choice keeps its own finish, unless the middleware has changed the reason."""
-        if splicer.choice not in self._assemblers:
-            self._begin(splicer)
-        target = self._running.target
-        if self._choices:
-            own, target = self._choices[splicer.choice]
-            if splicer.choice and finish.reason == self._choices[0].answer.reason:
-                finish = Finish(own.reason, own.replay_state, own.unknown)
-        assembler = self._assemblers[splicer.choice]
+        choice, target = splicer.choice, self._running.target
+        if reply:
+            self._follow(splicer, reply.without_blocks.get(choice))
+        if choice not in self._assemblers:
+            self._begin(splicer, None)
+        if reply:
+            own, target = reply.choices[choice]
+            if choice:
+                # Middleware sees only the first choice's finish, and cannot know of this cut.
+                is_cut = own.reason.kind not in (FinishKind.STOP, FinishKind.TOOL_CALLS)
+                stays = is_cut or finish.reason == reply.finish.reason
+                reason = own.reason if stays else finish.reason
+                finish = Finish(reason, own.replay_state, own.unknown)
+        assembler = self._assemblers[choice]
         assembler.add(finish)
         splicer.release()
         return Choice(assembler.answer(), target)
@@ -150,47 +238,50 @@ class _Passage:
 class _Channel:
     """The sink of the attempts, while middleware stands between them and the client."""
 
-    def __init__(self, choices: int) -> None:
+    def __init__(self, running: RunningCall[Choices], client: Sink[Choices]) -> None:
         self.full = False
-        self.chunks: deque[StreamChunk | tuple[int, AttemptChosen]] = deque()
+        self.chunks: deque[tuple[StreamChunk, int, _Author | None]] = deque()
+        """Each with its choice. An attempt's first has its author."""
         self.changed = asyncio.Event()
-        self.chosen: dict[int, AttemptChosen] = {}
-        """By choice, the attempt whose chunks are being taken, until the client is told."""
-        self.restarts: dict[int, bool] = {}
-        """By the index of the first block after an attempt that was discarded."""
-        self._choices = choices
+        self.without_blocks: dict[int, _Author] = {}
+        """By choice, an attempt that has sent no chunk so far."""
+        self._running = running
+        self._client = client
         self._discarded: set[int] = set()
+        self._has_limit = True
         self._emptied = asyncio.Event()
 
     def send(self, event: CallEvent, choice: int) -> None:
         if isinstance(event, AttemptChosen):
-            self.chunks.append((choice, event))
+            # By the time that the client hears of it, its target may have been asked again.
+            chosen = dataclasses.replace(event, number=self._running.writer_of(choice))
+            self.without_blocks[choice] = _Author(chosen, choice in self._discarded)
+            self._discarded.discard(choice)
         elif isinstance(event, AttemptDiscarded):
             self._discarded.add(choice)
         elif not isinstance(event, AttemptBegan | AttemptEnded):
-            index = event.index * self._choices + choice
-            if choice in self._discarded:
-                self._discarded.remove(choice)
-                self.restarts[index] = True
-            self.chunks.append(replace(event, index=index))
-            self.full = len(self.chunks) > _FULL_CHUNKS
+            chunk = replace(event, index=event.index * self._running.call.choices + choice)
+            self.chunks.append((chunk, choice, self.without_blocks.pop(choice, None)))
+            self.full = self._has_limit and len(self.chunks) > _FULL_CHUNKS
             self.changed.set()
 
-    def take(self) -> StreamChunk | None:
+    def take(self) -> tuple[StreamChunk, int, _Author | None]:
         if len(self.chunks) == 1:
             self.full = False
             self._emptied.set()
-        if not isinstance(first := self.chunks.popleft(), tuple):
-            return first
-        choice, chosen = first
-        self.chosen[choice] = chosen
-        return None
+        return self.chunks.popleft()
 
     async def drain(self) -> None:
         self._emptied.clear()
         await self._emptied.wait()
 
-    def mute(self) -> None: ...
+    def lift_limit(self) -> None:
+        self.full = self._has_limit = False
+        self._emptied.set()
+
+    def mute(self) -> None:
+        self.lift_limit()
+        self._client.mute()
 
     async def prepare(self, answered: Answered[Choices]) -> None: ...
 
