@@ -191,6 +191,7 @@ def test_it_can_answer_by_itself(serve):
         0,
     )
     assert texts(weir.chat("one/m", stream=True)) == ["Canned."]
+    assert texts(weir.chat("one/m", stream=True, n=2)) == ["Canned."] * 2
 
 
 @pytest.mark.parametrize("name", ["breaks_late", "stops_early"])
@@ -285,6 +286,13 @@ def test_it_can_ask_a_second_model_at_the_same_time(serve, stream):
         assert answer["choices"][0]["message"]["content"] == "Hello"
         assert (answer["model"], answer["usage"]["completion_tokens"]) == ("one/m", 30)
     assert weir.metric("weir_tokens_total", kind="output") == 32
+
+
+def test_the_vectors_are_those_whose_finish_it_passes_on(serve, provider):
+    weir = with_middleware(serve, "asks_a_judge", one=route(provider), two=route(provider))
+    provider.respond = lambda sent: Reply.json({"data": [{"embedding": [len(sent.json["model"])]}]})
+    answer = weir.http.post("/v1/embeddings", json={"model": "one/m", "input": "Hi"}).json()
+    assert (answer["model"], answer["data"][0]["embedding"]) == ("one/m", [1])
 
 
 def test_a_retry_takes_nothing_away_that_it_has_said(serve):

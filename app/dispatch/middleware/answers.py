@@ -28,6 +28,7 @@ from adapters import (
     StreamChunk,
     UsageChunk,
 )
+from adapters.toolkit import block_chunks
 from app.call.call import Generation
 from app.call.events import (
     AttemptBegan,
@@ -219,6 +220,8 @@ class _Passage:
         choice, target = splicer.choice, self._running.target
         if reply:
             self._follow(splicer, reply.without_blocks.get(choice))
+        elif choice and choice not in self._assemblers:
+            self._repeat_first_choice(choice)
         if choice not in self._assemblers:
             self._begin(splicer, None)
         if reply:
@@ -233,6 +236,13 @@ class _Passage:
         assembler.add(finish)
         splicer.release()
         return Choice(assembler.answer(), target)
+
+    def _repeat_first_choice(self, choice: int) -> None:
+        """Middleware that answers by itself is not told how many choices the client wants."""
+        for number, block in enumerate(self._assemblers[0].answer().blocks):
+            for chunk in block_chunks(number * len(self._splicers) + choice, block):
+                assert not isinstance(chunk, UsageChunk | Finish)
+                self._splice(chunk)
 
 
 class _Channel:

@@ -1,5 +1,6 @@
 """The stage for any operation. Middleware sees the request as a conversation, and then the end."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Generic, TypeVar
@@ -22,6 +23,7 @@ from adapters.toolkit import with_middleware
 from app.call.call import Call
 from app.call.operations import Options, Result
 from app.call.params import with_alias_params
+from app.call.records import CallRecord
 from app.dispatch.running import Handler, RunningCall
 from app.meter.prices import prepare_prices
 
@@ -33,11 +35,21 @@ class MiddlewareStage(Generic[Options, Result]):
         self._proceed = proceed
 
     async def __call__(self, call: Call[Options, Result], running: RunningCall[Result]) -> Result:
-        async def proceed(changed: Call[Options, Result]) -> Result:
-            running.call = changed
-            return await self._proceed(changed, running)
+        if not call.table.middleware:
+            return await self._proceed(call, running)
+        turn = asyncio.Lock()
 
-        return await through_middleware(call, proceed)
+        async def proceed(
+            changed: Call[Options, Result],
+        ) -> tuple[Result, Call[Options, Result], CallRecord]:
+            async with turn:
+                running.call = changed
+                return await self._proceed(changed, running), changed, running.record(None)
+
+        result, answered, record = await through_middleware(call, proceed)
+        if answered is not running.call:
+            running.return_to(answered, record)
+        return result
 
 
 async def through_middleware(
@@ -46,24 +58,25 @@ async def through_middleware(
     """For work that has no chunks. Middleware can change its request, or refuse it."""
     if not call.table.middleware:
         return await work(call)
-    results: list[T] = []
+    results: list[tuple[Finish, T]] = []
     chain = Chain(call)
 
     async def innermost(options: CallOptions) -> AsyncGenerator[StreamChunk]:
+        finish = Finish(FinishReason(FinishKind.STOP))
         try:
-            results.append(await work(await chain.call_with(options)))
+            results.append((finish, await work(await chain.call_with(options))))
         except LlmError as error:
             yield chain.failed(error)
         else:
-            yield Finish(FinishReason(FinishKind.STOP))
+            yield finish
 
     async with aclosing(chain.stream(innermost)) as chunks:
-        async for _ in chunks:
-            pass
+        *_, last = [chunk async for chunk in chunks]
     if not results:
         message = "The gateway's middleware answered by itself, which this API has no place for."
         raise LlmError.of(FailureCode.BLOCKED, message)
-    return results[-1]
+    # Middleware may have asked more than once. Its finish says which result it passes on.
+    return next((result for finish, result in results if finish is last), results[-1][1])
 
 
 class Chain(Generic[Options, Result]):
