@@ -72,7 +72,7 @@ class RunningCall(Generic[Result]):
         self._reused = reused
 
     def return_to(self, call: Call[Any, Result], earlier: CallRecord) -> None:
-        """Middleware has asked again, but gives the client the answer that it had before."""
+        """Middleware has asked again, but passes on an earlier answer or failure."""
         self.call, self.cache = call, earlier.cache
         self._reused = Reused(earlier.target, earlier.finish, earlier.answer, earlier.dropped)
 

@@ -288,6 +288,13 @@ def test_it_can_ask_a_second_model_at_the_same_time(serve, stream):
     assert weir.metric("weir_tokens_total", kind="output") == 32
 
 
+def test_a_failure_is_not_booked_to_the_second_model(serve):
+    weir = with_middleware(serve, "asks_a_judge")
+    weir.adapter("one").script([fails(FailureCode.INVALID_REQUEST, "No.", status=400)])
+    assert weir.chat("one/m").headers["x-weir-provider"] == "one"
+    assert weir.metric("weir_requests_total", provider="one", outcome="error") == 1
+
+
 def test_the_vectors_are_those_whose_finish_it_passes_on(serve, provider):
     weir = with_middleware(serve, "asks_a_judge", one=route(provider), two=route(provider))
     provider.respond = lambda sent: Reply.json({"data": [{"embedding": [len(sent.json["model"])]}]})

@@ -20,6 +20,7 @@ from adapters import (
     BlockStart,
     CallOptions,
     Delta,
+    Failure,
     Finish,
     FinishKind,
     LlmError,
@@ -92,6 +93,7 @@ class _Passage:
         """By choice, the attempts that the client has not heard of, each with its first chunk."""
         self._latest_channel: _Channel | None = None
         self._replies: list[_Reply] = []
+        self._failures: list[tuple[Failure, Generation, CallRecord]] = []
         self._turn = asyncio.Lock()
 
     async def run(self) -> Choices:
@@ -104,6 +106,11 @@ class _Passage:
                         self._splice(chunk)
                         if self._sink.full:
                             await self._sink.drain()
+        except LlmError as error:
+            for failure, call, record in self._failures:
+                if failure is error.failure and call is not self._running.call:
+                    self._running.return_to(call, record)
+            raise
         finally:
             self._running.sink = self._sink
         reply = self._reply_ending_in(finish)
@@ -152,7 +159,11 @@ class _Passage:
         """One at a time, since a running call has one sink and one answer."""
         async with self._turn:
             self._running.call, self._running.sink = call, channel
-            choices = await self._proceed(call, self._running)
+            try:
+                choices = await self._proceed(call, self._running)
+            except LlmError as error:
+                self._failures.append((error.failure, call, self._running.record(error.failure)))
+                raise
             if call.hold is None:
                 # An answer that is sent whole has no events, but middleware must see its chunks.
                 send_answers(choices, channel)
