@@ -34,7 +34,7 @@ class Envelope(Struct, omit_defaults=True):
     block: TextBlock | ProviderBlock | None = None
     """The envelope stands for this block, which has no form in the API."""
     reasoning: list[ReasoningBlock] = []
-    """All the reasoning of the turn whose first tool call has the envelope."""
+    """All the reasoning of its turn. The first tool call has this, or else the last part."""
 
 
 _ENVELOPE: Final = msgspec.json.Decoder(Envelope)

@@ -322,3 +322,18 @@ def test_an_idempotency_key_tells_a_stream_from_an_array(weir):
     responses = [weir.http.post(f"{PATH}:streamGenerateContent{form}", **ask) for form in forms]
     assert [response.status_code for response in responses] == [200, 200, 422]
     assert responses[0].text == responses[1].text and len(weir.adapter().calls) == 1
+
+
+@pytest.mark.parametrize("retried", [False, True])
+def test_each_streamed_thought_comes_back_with_its_own_signature(weir, sdk, retried):
+    thoughts = ["One."] if retried else ["One.", "Two."]
+    chunks = []
+    for index, text in enumerate(thoughts):
+        chunks += block_stream(index, ReasoningBlock(text), state=ReplayState("acme", text))
+    chunks += [*block_stream(2, TextBlock("Hi")), *says()]
+    lost = [*says(ReasoningBlock("Lost."))[:2], fails()]
+    weir.adapter().script(*([lost, chunks] if retried else [chunks]))
+    stream = sdk.models.generate_content_stream(model=MODEL, contents="Hi", config=THOUGHTS)
+    *back, said = sent_back(weir, list(stream))
+    assert [(one.text, one.replay_state.signature) for one in back] == [(t, t) for t in thoughts]
+    assert said == TextBlock("Hi")
