@@ -6,13 +6,9 @@ choices of a call share one stream, in which a block's index modulo `n` is its c
 """
 
 import asyncio
-import dataclasses
-from collections import deque
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
-from typing import Final, NamedTuple
-
-from msgspec.structs import replace
+from typing import NamedTuple
 
 from adapters import (
     BlockAssembler,
@@ -32,21 +28,14 @@ from adapters import (
 from adapters.toolkit import block_chunks
 from app.call.call import Generation
 from app.call.events import (
-    AttemptBegan,
     AttemptChosen,
-    AttemptDiscarded,
-    AttemptEnded,
-    CallEvent,
-    Sink,
 )
 from app.call.operations import Choice, Choices
-from app.call.outcome import Answered, Outcome
 from app.call.records import CallRecord
+from app.dispatch.middleware.channel import Author, Channel
 from app.dispatch.middleware.stage import Chain
 from app.dispatch.running import Handler, RunningCall
 from app.dispatch.splice import Splicer, send_answers
-
-_FULL_CHUNKS: Final = 256
 
 
 class AnswerMiddlewareStage:
@@ -59,11 +48,6 @@ class AnswerMiddlewareStage:
         return _Passage(call, running, self._proceed).run()
 
 
-class _Author(NamedTuple):
-    chosen: AttemptChosen
-    follows_discard: bool
-
-
 class _Reply(NamedTuple):
     """What one use of `proceed` has given the middleware."""
 
@@ -71,7 +55,7 @@ class _Reply(NamedTuple):
     choices: Choices
     record: CallRecord
     finish: Finish
-    without_blocks: dict[int, _Author]
+    without_blocks: dict[int, Author]
 
 
 class _Passage:
@@ -89,9 +73,9 @@ class _Passage:
         self._assemblers: dict[int, BlockAssembler] = {}
         self._with_content: set[int] = set()
         """The choices that have more than reasoning, which no retry may take away."""
-        self._authors: list[list[tuple[StreamChunk, _Author]]] = [[] for _ in self._splicers]
+        self._authors: list[list[tuple[StreamChunk, Author]]] = [[] for _ in self._splicers]
         """By choice, the attempts that the client has not heard of, each with its first chunk."""
-        self._latest_channel: _Channel | None = None
+        self._latest_channel: Channel | None = None
         self._replies: list[_Reply] = []
         self._failures: list[tuple[Failure, Generation, CallRecord]] = []
         self._turn = asyncio.Lock()
@@ -128,7 +112,7 @@ class _Passage:
         # An earlier stream must reach its end, though the middleware may not read it meanwhile.
         if self._latest_channel:
             self._latest_channel.lift_limit()
-        self._latest_channel = channel = _Channel(self._running, self._sink)
+        self._latest_channel = channel = Channel(self._running, self._sink)
         task = asyncio.create_task(self._ask(call, channel))
         task.add_done_callback(lambda _: channel.changed.set())
         try:
@@ -155,7 +139,7 @@ class _Passage:
             yield UsageChunk(usage)
         yield reply.finish
 
-    async def _ask(self, call: Generation, channel: "_Channel") -> _Reply:
+    async def _ask(self, call: Generation, channel: Channel) -> _Reply:
         """One at a time, since a running call has one sink and one answer."""
         async with self._turn:
             self._running.call, self._running.sink = call, channel
@@ -197,7 +181,7 @@ class _Passage:
                 self._with_content.add(choice)
             splicer.add(chunk)
 
-    def _author_from(self, chunk: StreamChunk, choice: int) -> _Author | None:
+    def _author_from(self, chunk: StreamChunk, choice: int) -> Author | None:
         """The attempt whose output begins with this chunk, which middleware may have held back."""
         waiting = self._authors[choice]
         for at, (first, _) in enumerate(waiting):
@@ -209,7 +193,7 @@ class _Passage:
         self._authors[choice] = []
         return waiting[-1][1]
 
-    def _follow(self, splicer: Splicer, author: _Author | None) -> None:
+    def _follow(self, splicer: Splicer, author: Author | None) -> None:
         if author is None:
             return
         restarts = author.follows_discard and splicer.choice not in self._with_content
@@ -254,56 +238,3 @@ class _Passage:
             for chunk in block_chunks(number * len(self._splicers) + choice, block):
                 assert not isinstance(chunk, UsageChunk | Finish)
                 self._splice(chunk)
-
-
-class _Channel:
-    """The sink of the attempts, while middleware stands between them and the client."""
-
-    def __init__(self, running: RunningCall[Choices], client: Sink[Choices]) -> None:
-        self.full = False
-        self.chunks: deque[tuple[StreamChunk, int, _Author | None]] = deque()
-        """Each with its choice. An attempt's first has its author."""
-        self.changed = asyncio.Event()
-        self.without_blocks: dict[int, _Author] = {}
-        """By choice, an attempt that has sent no chunk so far."""
-        self._running = running
-        self._client = client
-        self._discarded: set[int] = set()
-        self._has_limit = True
-        self._emptied = asyncio.Event()
-
-    def send(self, event: CallEvent, choice: int) -> None:
-        if isinstance(event, AttemptChosen):
-            # By the time that the client hears of it, its target may have been asked again.
-            chosen = dataclasses.replace(event, number=self._running.writer_of(choice))
-            self.without_blocks[choice] = _Author(chosen, choice in self._discarded)
-            self._discarded.discard(choice)
-        elif isinstance(event, AttemptDiscarded):
-            self._discarded.add(choice)
-        elif not isinstance(event, AttemptBegan | AttemptEnded):
-            chunk = replace(event, index=event.index * self._running.call.choices + choice)
-            self.chunks.append((chunk, choice, self.without_blocks.pop(choice, None)))
-            self.full = self._has_limit and len(self.chunks) > _FULL_CHUNKS
-            self.changed.set()
-
-    def take(self) -> tuple[StreamChunk, int, _Author | None]:
-        if len(self.chunks) == 1:
-            self.full = False
-            self._emptied.set()
-        return self.chunks.popleft()
-
-    async def drain(self) -> None:
-        self._emptied.clear()
-        await self._emptied.wait()
-
-    def lift_limit(self) -> None:
-        self.full = self._has_limit = False
-        self._emptied.set()
-
-    def mute(self) -> None:
-        self.lift_limit()
-        self._client.mute()
-
-    async def prepare(self, answered: Answered[Choices]) -> None: ...
-
-    def end(self, outcome: Outcome[Choices]) -> None: ...
