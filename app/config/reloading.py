@@ -67,12 +67,24 @@ class Reloader:
             # A file that is being written differs from one read to the next.
             equal_polls = equal_polls + 1 if content == previous else 0
             previous = content
-            may_grow = not self._is_asked and _lacks_end(content, self._good)
-            is_settled = equal_polls >= (_POLLS_WITHOUT_END if may_grow else 1)
-            if is_settled and (content != tried or self._is_asked):
-                tried, self._is_asked = content, False
-                await self._reload(content, apply)
-                await audit(self._file.path, content or b"", self.is_ok)
+            if not equal_polls or (content == tried and not self._is_asked):
+                continue
+            if not self._is_asked and await self._may_grow(content, equal_polls):
+                continue
+            tried, self._is_asked = content, False
+            await self._reload(content, apply)
+            await audit(self._file.path, content or b"", self.is_ok)
+
+    async def _may_grow(self, content: bytes | None, equal_polls: int) -> bool:
+        """Whether to wait for more of it. One that cannot be applied is reported at once."""
+        if equal_polls >= _POLLS_WITHOUT_END or not _lacks_end(content, self._good):
+            return False
+        if equal_polls == 1:
+            try:
+                await asyncio.to_thread(self._load_whole, content)
+            except Exception:
+                return False
+        return True
 
     async def _reload(self, content: bytes | None, apply: Callable[[RouteTable], None]) -> None:
         try:

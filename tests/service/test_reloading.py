@@ -81,6 +81,18 @@ async def test_a_writer_that_pauses_between_two_entries_is_waited_for(tmp_path, 
     assert list(applied[0].aliases) == ["quick", "smart"]
 
 
+async def test_a_start_that_cannot_be_applied_is_reported_without_that_wait(tmp_path, monkeypatch):
+    monkeypatch.setattr(reloading, "_POLL_S", 0)
+    monkeypatch.setattr(reloading, "_POLLS_WITHOUT_END", 10**9)
+    (tmp_path / "weir.yaml").write_text(WHOLE)
+    reloader, applied = reloading.Reloader(Settings(config=tmp_path / "weir.yaml")), []
+    (tmp_path / "weir.yaml").write_text(up_to("providers:\n"))
+    watching = asyncio.create_task(reloader.watch(applied.append, AsyncMock()))
+    await until(lambda: not reloader.is_ok)
+    watching.cancel()
+    assert not applied
+
+
 def workers_of(weir):
     children = psutil.Process(weir.process.pid).children()
     living = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
