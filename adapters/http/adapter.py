@@ -100,10 +100,7 @@ class HttpAdapter(LlmAdapter):
     ) -> T:
         """One plain request and its whole answer, less the vectors that `sieve` takes out."""
         response = await self._send(request, "application/json")
-        try:
-            body = await _read(response, _MAX_JSON_BYTES, self.settings, sieve)
-        except LlmError as error:
-            raise LlmError(msgspec.structs.replace(error.failure, status=200)) from None
+        body = await self._read_answer(response, sieve=sieve)
         try:
             return decode_answer(body, decoder)
         except JSON_ERRORS as error:
@@ -114,11 +111,20 @@ class HttpAdapter(LlmAdapter):
     async def fetch_body(
         self, request: WireRequest, on_read: Callable[[int], Awaitable[None]] | None = None
     ) -> tuple[bytes, str]:
-        """A whole answer of any kind, with its media type. A break in it has the status 200."""
+        """A whole answer of any kind, with its media type."""
         response = await self._send(request, "*/*")
         media_type = response.headers.get("content-type", "application/octet-stream")
+        return await self._read_answer(response, on_read=on_read), media_type
+
+    async def _read_answer(
+        self,
+        response: httpx.Response,
+        sieve: VectorSieve | None = None,
+        on_read: Callable[[int], Awaitable[None]] | None = None,
+    ) -> bytes:
+        """A break in it has the status 200, since the provider has done the work."""
         try:
-            return await _read(response, _MAX_JSON_BYTES, self.settings, None, on_read), media_type
+            return await _read(response, _MAX_JSON_BYTES, self.settings, sieve, on_read)
         except LlmError as error:
             raise LlmError(msgspec.structs.replace(error.failure, status=200)) from None
 

@@ -68,8 +68,8 @@ def missing(path: str) -> LlmError:
 
 def note_unknown(fields: JsonObject, known: Collection[str], path: str, into: Omissions) -> None:
     """Reports the fields inside a request that have no place in a call."""
-    for name in fields:
-        if name not in known and fields[name]:
+    for name, value in fields.items():
+        if name not in known and value:
             into.note(f"{path}.{name}")
 
 

@@ -1,6 +1,6 @@
 """Where every request to a model API comes in. Each API's folder has its own `Endpoint`."""
 
-import os
+import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Final, TypeVar, get_args
@@ -61,7 +61,7 @@ class Endpoint:
         await response(scope, receive, send)
 
     async def handle(self, http: Request) -> Response:
-        request_id, gateway = f"req_{os.urandom(12).hex()}", gateway_of(http)
+        request_id, gateway = f"req_{secrets.token_hex(12)}", gateway_of(http)
         request = None
         try:
             # The first of each name. Starlette would go through all of them at each look-up.

@@ -111,7 +111,7 @@ def other_fields(sent: JsonObject, known: Collection[str]) -> JsonObject:
 def route_and_extra(body: JsonObject, known: Collection[str], omissions: Omissions) -> JsonObject:
     """The options `provider` and `extra`. An object in `provider` is OpenRouter's preferences."""
     extra, provider = unknown_fields(body, known, omissions), body.get("provider", "")
-    for name in _OF_ANOTHER_API if extra else ():
+    for name in _OF_ANOTHER_API:
         if extra.pop(name, None):
             omissions.note(name)
     if isinstance(provider, str):

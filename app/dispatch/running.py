@@ -72,7 +72,9 @@ class RunningCall(Generic[Result]):
         self._reused = reused
 
     def return_to(self, call: Call[Any, Result], earlier: CallRecord) -> None:
-        """Middleware has asked again, but passes on an earlier answer or failure."""
+        """Middleware passes on this answer or failure, though it may have asked again since."""
+        if call is self.call:
+            return
         self.call, self.cache = call, earlier.cache
         self._reused = Reused(earlier.target, earlier.finish, earlier.answer, earlier.dropped)
 

@@ -150,8 +150,7 @@ class _Choice(Generic[T]):
             result = await attempt.run()
             if attempt.is_empty and self._retries_empty_answer(turn, attempt):
                 raise LlmError(_EMPTY)
-            if self._race:
-                self._claim(turn, attempt)
+            self._claim(turn, attempt)
             failure = None
             return result
         except LlmError as error:

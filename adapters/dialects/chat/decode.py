@@ -38,6 +38,7 @@ _OPEN_BRACE: Final = ord("{")
 _IMPOSSIBLE_LOGPROB: Final = -9999.0
 # Some servers pad or number each delta, so that no two are alike.
 _TEMPLATES_IN_VAIN: Final = 3
+# Of a read's events, so many are taken singly. More would make a flood of tiny ones costly.
 _STEPS: Final = 3
 
 _NO_REASON: Final = (

@@ -55,12 +55,9 @@ def allows(name: str, options: CallOptions, effort: Effort | None, rules: Common
 
 def fitted_hints(options: CallOptions, rules: CommonRules) -> JsonObject:
     hints = policy.hints(options, rules.hints)
-    for name, given in hints.items():
-        if (
-            name in _USER_IDS
-            and isinstance(given, str)
-            and not re.fullmatch(rules.user_id_pattern, given)
-        ):
+    for name in _USER_IDS:
+        given = hints.get(name)
+        if isinstance(given, str) and not re.fullmatch(rules.user_id_pattern, given):
             hints[name] = hashlib.sha256(given.encode()).hexdigest()
     return hints
 
@@ -74,12 +71,8 @@ def history_form(options: CallOptions, rules: CommonRules, dialect: Dialect) -> 
 
 
 def function_fields(tool: Tool) -> JsonObject:
-    fields: JsonObject = {"name": tool.name}
-    if tool.description is not None:
-        fields["description"] = tool.description
-    if tool.parameters is not None:
-        fields["parameters"] = tool.parameters
-    return fields
+    fields = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return policy.without_none(fields)
 
 
 def schema_fields(wanted: ResponseFormat, schemas: SchemaWriter) -> JsonObject:

@@ -33,19 +33,20 @@ def read_usage(usage: WireUsage, model: object = None, tier: object = None) -> U
     counts = Usage.from_totals(
         prompt, output, cache_read=cache_read, cache_write=cache_write, reasoning=reasoning
     )
-    if usage.total_tokens and usage.total_tokens > prompt + output:
-        counts = up_to_total(counts, prompt, usage.total_tokens)
+    counts = up_to_total(counts, prompt, usage.total_tokens)
     units = token_units(inputs, outputs)
     if searches := _searches(usage):
         units |= used({"web_searches": searches})
     return counts.billed(read_billing(model, tier or usage.service_tier, units, usage))
 
 
-def up_to_total(counts: Usage, prompt: int, total: int) -> Usage:
+def up_to_total(counts: Usage, prompt: int, total: int | None) -> Usage:
     """Adds the tokens that are in the total, but in neither the prompt nor the output.
 
     xAI and Gemini count reasoning beside the output, and some proxies the cache beside the prompt.
     """
+    if not total or total <= prompt + counts.output_tokens:
+        return counts
     rest = total - prompt - counts.output_tokens
     cached = (counts.cache_read_tokens or 0) + (counts.cache_write_tokens or 0)
     is_cache = rest == cached and rest != counts.reasoning_tokens

@@ -52,8 +52,7 @@ class UsageReader:
             cache_write=inputs.cache_write_tokens,
             reasoning=outputs.reasoning_tokens,
         )
-        if usage.total_tokens and usage.total_tokens > prompt + output:
-            counts = up_to_total(counts, prompt, usage.total_tokens)
+        counts = up_to_total(counts, prompt, usage.total_tokens)
         units = token_units(inputs, outputs) | self._tools
         billing = read_billing(self._model, self._tier, units, usage)
         return counts.billed(billing) if counts.total_tokens or not billing.is_plain else None

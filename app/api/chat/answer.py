@@ -210,6 +210,7 @@ def annotations_of(answer: Answer) -> list[Annotation]:
 
 
 def _choice(index: int, answer: Answer) -> AnswerChoice:
+    """In one pass over the blocks, where each of `Answer`'s properties would make its own."""
     message = AnswerMessage("assistant", None, None, reasoning_details=details_of(answer))
     texts, refusals, thoughts = [], [], []
     logprobs: list[Logprob] = []

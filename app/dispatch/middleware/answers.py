@@ -27,9 +27,7 @@ from adapters import (
 )
 from adapters.toolkit import block_chunks
 from app.call.call import Generation
-from app.call.events import (
-    AttemptChosen,
-)
+from app.call.events import AttemptChosen
 from app.call.operations import Choice, Choices
 from app.call.records import CallRecord
 from app.dispatch.middleware.channel import Author, Channel
@@ -92,13 +90,13 @@ class _Passage:
                             await self._sink.drain()
         except LlmError as error:
             for failure, call, record in self._failures:
-                if failure is error.failure and call is not self._running.call:
+                if failure is error.failure:
                     self._running.return_to(call, record)
             raise
         finally:
             self._running.sink = self._sink
         reply = self._reply_ending_in(finish)
-        if reply and reply.call is not self._running.call:
+        if reply:
             self._running.return_to(reply.call, reply.record)
         return [self._choice(splicer, finish, reply) for splicer in self._splicers]
 

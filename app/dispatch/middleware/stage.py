@@ -47,8 +47,7 @@ class MiddlewareStage(Generic[Options, Result]):
                 return await self._proceed(changed, running), changed, running.record(None)
 
         result, answered, record = await through_middleware(call, proceed)
-        if answered is not running.call:
-            running.return_to(answered, record)
+        running.return_to(answered, record)
         return result
 
 
