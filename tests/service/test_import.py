@@ -8,6 +8,7 @@ import yaml
 
 from app.cli.litellm.convert import convert
 from app.config.loading import build_route_table
+from tests.support import chat
 from tests.support.docs import REPOSITORY
 from tests.support.weir import COMMAND
 
@@ -146,12 +147,13 @@ def test_variables_in_the_shells_form_stay_variables(monkeypatch):
     assert (route["base_url"], route["api_key_env"]) == ("http://${GPU}:80/v1", "MINE")
 
 
-@pytest.mark.parametrize("variable", ["OPENAI_API_BASE", "OPENAI_BASE_URL"])
+@pytest.mark.parametrize("variable", ["OPENAI_API_BASE", "OPENAI_BASE_URL", "GROQ_API_BASE"])
 def test_an_address_that_litellm_takes_from_the_environment_is_kept(monkeypatch, variable):
     monkeypatch.setenv(variable, "http://gpu.example/v1")
-    config, notes = imported(model("a", "openai/m"))
-    route = config["providers"]["openai"]
-    assert (route["base_url"], route["api_key_env"]) == (f"${{{variable}}}", "OPENAI_API_KEY")
+    name = variable.partition("_")[0]
+    config, notes = imported(model("a", f"{name.lower()}/m"))
+    route = config["providers"][name.lower()]
+    assert (route["base_url"], route["api_key_env"]) == (f"${{{variable}}}", f"{name}_API_KEY")
     assert variable in notes
 
 
@@ -175,6 +177,10 @@ def test_a_catch_all_and_fallbacks_through_other_names():
         ("fireworks_ai/m", None, "accounts/fireworks/models/m", None),
         ("huggingface/together/org/m", None, "org/m:together", "https://router.huggingface.co/v1"),
         ("huggingface/tgi", "https://a.example", "tgi", "https://a.example/v1"),
+        ("mistral/m", "https://a.example/", "m", "https://a.example/v1"),
+        ("cloudflare/@cf/m", "https://a.example/ai/run/", "@cf/m", "https://a.example/ai/v1"),
+        ("dashscope/m", None, "m", "https://dashscope.aliyuncs.com/compatible-mode/v1"),
+        ("us.amazon.nova-pro-v1:0", None, "us.amazon.nova-pro-v1:0", None),
         ("azure/m", "https://a.test/openai/deployments/bot", "bot", "https://a.test/openai/v1"),
         ("azure/m", "https://a.azure-api.net/eu/", "m", "https://a.azure-api.net/eu/openai/v1"),
         ("azure/m", "https://a.test/openai/v1/", "m", "https://a.test/openai/v1"),
@@ -303,6 +309,8 @@ def test_a_fallback_for_long_prompts_does_not_replace_the_default_ones():
         ({"reasoning_effort": {"effort": "low", "summary": "auto"}}, "reasoning_effort.summary"),
         ({"max_tokens": "os.environ/NOT_SET"}, "max_tokens"),
         ({"num_retries": 1, "max_retries": 2}, "max_retries"),
+        ({"custom_llm_provider": "ollama", "extra_body": {"num_ctx": 9}}, "extra_body.num_ctx"),
+        ({"custom_llm_provider": "gemini", "api_base": "https://a.example/google"}, "api_base"),
     ],
 )
 def test_a_setting_that_is_lost_is_named(params, place):
@@ -325,3 +333,97 @@ def test_settings_in_their_rarer_forms_are_kept(monkeypatch):
     }
     assert config["defaults"]["retry"] == {"initial_delay_ms": 30_000, "max_delay_ms": 30_000}
     assert "unsupported" not in config and not notes
+
+
+def test_a_lost_name_is_printed_whole(tmp_path):
+    lost = [f"Large Model No {number}" for number in range(12)]
+    models = [model("a", "groq/m"), *[model(name, "sagemaker/m") for name in lost]]
+    done = run(tmp_path, yaml.dump({"model_list": models}))
+    assert all(name in done.stderr for name in lost)
+
+
+def test_each_variable_that_the_result_needs_is_named():
+    models = [
+        model("a", "openai/m", api_base="https://a.example/${UNSET_TEAM}/v1"),
+        model("b", "gpt-4o", organization="os.environ/UNSET_ORG"),
+        model("os.environ/UNSET_NAME", "gpt-4o"),
+    ]
+    notes = "\n".join(convert({"model_list": models})[1].lines())
+    assert "UNSET_TEAM, UNSET_ORG: Weir does not start" in notes and "Set UNSET_NAME" in notes
+
+
+def test_a_variable_that_litellm_does_without_stops_no_start():
+    config, notes = imported(
+        model("a", "ollama/m", api_base="os.environ/UNSET_URL"), model("b", "cloudflare/@cf/m")
+    )
+    assert config["providers"]["unset"]["base_url"] == "${UNSET_URL:-http://localhost:11434}"
+    assert config["aliases"]["b"] == ["cloudflare/@cf/m"] and not notes
+
+
+def test_a_key_or_an_address_that_is_spelled_out_needs_no_second_route():
+    config, _ = imported(
+        model("a", "groq/a"),
+        model("b", "groq/b", api_key="os.environ/GROQ_API_KEY"),
+        model("c", "groq/c", api_base="https://api.groq.com/openai/v1"),
+    )
+    assert config["providers"] == {"groq": {}}
+
+
+def test_a_servers_own_parameters_reach_it_under_the_old_name(serve, provider):
+    own = {"min_p": 0.1, "chat_template_kwargs": {"enable_thinking": False}}
+    entry = model("Old name", "hosted_vllm/m", api_base=provider.url, extra_body={"a": 1}, **own)
+    provider.script(chat.answer("Hi"))
+    assert serve(imported(entry)[0]).chat("Old name", min_p=0.5).status_code == 200
+    assert provider.requests[0].json.items() >= (own | {"min_p": 0.5, "a": 1, "model": "m"}).items()
+
+
+@pytest.mark.parametrize(
+    ("given", "params"),
+    [
+        ({"think": False, "num_predict": 7}, {"reasoning_effort": "off", "max_tokens": 7}),
+        ({"extra_body": {"think": True}}, {"reasoning_effort": "auto"}),
+    ],
+)
+def test_ollamas_own_words_become_params(given, params):
+    config, notes = imported(model("a", "ollama_chat/m", **given))
+    assert (config["aliases"]["a"]["params"], notes) == (params, "")
+
+
+def test_deepseek_chat_does_not_begin_to_think():
+    config, _ = imported(model("a", "deepseek/deepseek-chat"))
+    assert config["providers"] == {"deepseek": {"reasoning_effort": "off"}}
+
+
+@pytest.mark.parametrize(
+    ("target", "info"), [("openai/responses/m", None), ("openai/m", {"mode": "responses"})]
+)
+def test_a_server_that_was_asked_through_responses_still_is(target, info):
+    config, _ = imported(model("a", target, info, api_base="http://gpu/v1"))
+    assert config["providers"]["gpu"]["adapter"] == "openai-responses"
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"), [("/run/vertex.json", "/run/vertex.json"), ('{"key": "s3cret.json"}', None)]
+)
+def test_the_path_of_vertexs_credentials_is_kept_and_their_content_is_not(given, kept):
+    config, notes = imported(model("a", "vertex_ai/gemini-x", vertex_credentials=given))
+    assert config["providers"]["vertex"].get("credentials_file") == kept
+    assert ("vertex_credentials" in notes) == (kept is None)
+
+
+@pytest.mark.parametrize(
+    ("models", "words"),
+    [
+        ([model("a", "bedrock/amazon.titan-embed-text-v2:0")], "a: Weir does not serve"),
+        ([model("a", "openai/sora-2", {"mode": "video_generation"})], "a: Weir does not serve"),
+        ([model("a", "openai/embed-eu"), model("a", "openai/embed-us")], "a: Embeddings go only"),
+    ],
+)
+def test_a_model_that_is_served_less_than_before_is_named(models, words):
+    assert imported(*models)[1].startswith(words)
+
+
+def test_a_name_that_a_wildcard_serves_keeps_its_fallbacks():
+    router = {"fallbacks": [{"gpt-5": ["spare"]}]}
+    config, _ = imported(model("*", "openai/*"), model("spare", "groq/m"), router_settings=router)
+    assert config["aliases"]["gpt-5"] == ["openai/gpt-5", "groq/m"]

@@ -30,7 +30,9 @@ def aliases_of(groups: Groups, litellm: Section, router: Section) -> JsonObject:
         else:
             report.note(name, "The alias was not carried over, as its model was not.")
     for name in fallbacks:
-        if name != "*" and name not in groups:
+        if members := _members(name, groups):
+            groups[name] = members
+        elif name != "*" and name not in groups:
             report.note(name, "Its fallbacks were left out, as no alias has this name. Add one.")
     return {
         name: _alias(name, group, _spares(name, groups, fallbacks, report), report)
@@ -48,6 +50,9 @@ def _alias(name: str, group: list[Member], spares: list[Member], report: Report)
         weights.setdefault(member.target, 0)
     if any(member.deployment.params != first.params for member in group + spares):
         report.note(name, "Its targets differ in their parameters. The first one's apply to all.")
+    embedders = [member.target for member in group + spares if member.deployment.embeds]
+    if first.embeds and len({target.partition("/")[2] for target in embedders}) > 1:
+        report.note(name, "Embeddings go only to the targets that have the first one's model name.")
     is_uneven = is_balanced and len(set(weights.values())) > 1
     settings = without_none(
         {

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import textwrap
 from pathlib import Path
 
 import yaml
@@ -43,8 +42,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> None:
     )
     print(text, end="")
     for line in report.lines():
-        wrapped = textwrap.fill(f"- {line}", 100, subsequent_indent="  ", break_on_hyphens=False)
-        print(wrapped, file=sys.stderr)
+        print(f"- {line}", file=sys.stderr)
     print(f"Names carried over: {len(config['aliases'])}. Next: weir check", file=sys.stderr)
 
 

@@ -1,23 +1,24 @@
 """A whole LiteLLM configuration, as the content of a weir.yaml."""
 
 import json
+import os
 import re
 from collections import defaultdict
 from typing import Final
 
-from adapters import JsonObject
+from adapters import JsonObject, load_adapter
 from adapters.toolkit import without_none
 from app.cli.litellm.aliases import Groups, Member, aliases_of
 from app.cli.litellm.deployments import Deployment, read_deployment, recovery_settings
 from app.cli.litellm.providers import SAME_NAMES
-from app.cli.litellm.report import Report, Section, free_name
-from app.cli.litellm.routes import NotImportedError
+from app.cli.litellm.report import NotImportedError, Report, Section, free_name
 from app.config.loading import build_route_table
 from app.config.problems import SetupError
 
 _SETTINGS: Final = ("litellm_settings", "router_settings", "general_settings")
 _DAYS: Final = re.compile(r"(\d+)\s*d")
 _VARIABLE: Final = re.compile(r"(?<!\$)\$\{")
+_NEEDED_VARIABLE: Final = re.compile(r"(?<!\$)\$\{(\w+)\}")
 # What stands in for a variable while a route is checked.
 _SAMPLES: Final = {"base_url": "https://server.example"}
 
@@ -43,6 +44,9 @@ def convert(document: JsonObject) -> tuple[JsonObject, Report]:
     }
     for section in (top, litellm, router, general):
         section.report_rest()
+    for name in _NEEDED_VARIABLE.findall(str(config)):
+        if not os.environ.get(name, "").strip():
+            report.note(name, "Weir does not start without this variable. Set it, here or in .env.")
     return without_none(config), report
 
 
@@ -87,7 +91,7 @@ class _Importer:
             place = name or f"model_list[{position}]"
             try:
                 if not name:
-                    raise NotImportedError("It has no `model_name`, or its variable is not set.")
+                    raise NotImportedError.without("model_name", written)
                 deployment = read_deployment(
                     Section(fields, "", self._report, owner=name), name, credentials
                 )
@@ -116,7 +120,7 @@ class _Importer:
     def _route_for(self, deployment: Deployment) -> str:
         """A route has one price and one limit for a model, so a second needs another route."""
         wanted, settings, model = deployment.route
-        alike = self._route_names[json.dumps(settings, sort_keys=True)]
+        alike = self._route_names[json.dumps(_with_own_defaults(settings), sort_keys=True)]
         for route in alike:
             if self._model_settings.get((route, model)) in (None, deployment.model_settings):
                 return route
@@ -142,6 +146,14 @@ def _with_catch_all_spelled_out(entries: list[JsonObject]) -> list[JsonObject]:
         else:
             spelled_out.append(entry)
     return spelled_out
+
+
+def _with_own_defaults(route: JsonObject) -> JsonObject:
+    """One deployment may spell out the address and the key that another has anyway."""
+    if route["adapter"] not in SAME_NAMES:
+        return route
+    own = load_adapter(route["adapter"]).settings
+    return {"base_url": own.base_url, "api_key_env": own.api_key_env} | route
 
 
 def _check(route: JsonObject) -> None:

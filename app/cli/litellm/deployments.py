@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Final
 
-from pydantic import ValidationError
-
 from adapters import JsonObject, RetryPolicy
 from adapters.toolkit import without_none
-from app.cli.litellm.report import Report, Section, looks_secret
-from app.cli.litellm.routes import ImportedRoute, NotImportedError, route_of
-from app.config.schema import AliasParams
+from app.cli.litellm.params import request_params
+from app.cli.litellm.providers import OTHER_DIALECTS
+from app.cli.litellm.report import NotImportedError, Section
+from app.cli.litellm.routes import ImportedRoute, route_of
 
 _PER_MILLION: Final = 10**6
 _PRICES: Final = {
@@ -22,7 +21,6 @@ _PRICES: Final = {
     "request": ("input_cost_per_request", 1),
 }
 _LIMITS: Final = {"rpm": "rpm", "tpm": "tpm", "concurrency": "max_parallel_requests"}
-_THINKING: Final = {"disabled": "off", "adaptive": "auto", "enabled": "auto"}
 _FORWARDED_MODES: Final = (
     "audio_speech",
     "audio_transcription",
@@ -31,7 +29,8 @@ _FORWARDED_MODES: Final = (
     "moderation",
     "rerank",
 )
-_OTHER_DIALECTS: Final = ("anthropic", "bedrock", "gemini", "ollama", "vertex")
+_UNSERVED_MODES: Final = ("batch", "ocr", "realtime", "search", "video_generation")
+_WITHOUT_EMBEDDINGS: Final = ("anthropic", "bedrock", "vertex")
 
 
 @dataclass
@@ -44,6 +43,7 @@ class Deployment:
     """Its `weight`, `rpm` and `tpm`, each 0 if it is not set."""
     order: float
     drops_params: bool
+    embeds: bool
 
 
 def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deployment:
@@ -63,15 +63,19 @@ def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deplo
     info = entry.section("model_info")
     if params.take("mock_response"):
         raise NotImportedError("It is a mock, and would call a real model. Use the route `demo`.")
-    route = route_of(params)
-    if info.take("mode") in _FORWARDED_MODES and route.settings["adapter"] in _OTHER_DIALECTS:
+    mode = info.take("mode")
+    route = route_of(params, mode)
+    adapter, embeds = route.settings["adapter"], mode == "embedding" or "embed" in route.model
+    if mode in _FORWARDED_MODES and adapter in OTHER_DIALECTS:
         advice = "Weir serves this API only on routes of OpenAI's dialect; see docs/forwarded.md."
         report.note(info.place_of("mode"), advice)
+    if mode in _UNSERVED_MODES or (embeds and adapter in _WITHOUT_EMBEDDINGS):
+        report.note(name, "Weir does not serve this model's API here. Call the provider itself.")
     route.settings.update(recovery_settings(params))
     limits = {ours: params.count(theirs) or entry.count(theirs) for ours, theirs in _LIMITS.items()}
     limits = {name: limit for name, limit in limits.items() if limit}
     window = info.count("max_input_tokens") or params.count("max_input_tokens")
-    if route.settings["adapter"] == "ollama":
+    if adapter == "ollama":
         window = params.count("num_ctx") or window
     model_settings = {
         "context_window": window or None,
@@ -82,12 +86,13 @@ def read_deployment(entry: Section, name: str, credentials: JsonObject) -> Deplo
     deployment = Deployment(
         route,
         without_none(model_settings),
-        _request_params(params),
+        request_params(params, adapter),
         report.text(description) if description else None,
         shares=(params.number("weight") or 0, limits.get("rpm") or 0, limits.get("tpm") or 0),
         # LiteLLM passes over a deployment without an order while another has one.
         order=math.inf if order is None else order,
         drops_params=params.is_on("drop_params"),
+        embeds=embeds,
     )
     # It only names the deployment to LiteLLM itself.
     info.take("id")
@@ -130,49 +135,3 @@ def _price(params: Section, info: Section) -> JsonObject:
         params.report.note(params.place_of("input_cost_per_token"), advice)
         return {}
     return price
-
-
-def _request_params(params: Section) -> JsonObject:
-    report = params.report
-    extra = params.value("extra_body")
-    given = {
-        "max_tokens": params.value("max_completion_tokens", "max_tokens"),
-        **_reasoning(params),
-        "extra": _without_secrets(extra, "extra_body", params.place_of("extra_body"), report),
-    }
-    given |= {name: params.value(name) for name in AliasParams.model_fields if name not in given}
-    valid: JsonObject = {}
-    for name, value in without_none(given).items():
-        try:
-            valid |= AliasParams.model_validate({name: value}).model_dump(exclude_none=True)
-        except ValidationError:
-            report.note(params.place_of(name), "Weir does not take this value, and left it out.")
-    return valid
-
-
-def _reasoning(params: Section) -> JsonObject:
-    effort, thinking = params.value("reasoning_effort"), params.section("thinking")
-    if isinstance(effort, dict):
-        fields = Section(effort, "reasoning_effort", params.report, owner=params.owner)
-        effort = fields.take("effort")
-        fields.report_rest()
-    # YAML reads a bare `off` as false.
-    effort = "off" if effort is False else effort
-    kind, budget = thinking.take("type"), thinking.count("budget_tokens") or None
-    if effort is None and not (budget and kind == "enabled"):
-        effort = _THINKING.get(str(kind), kind)
-    thinking.report_rest()
-    return {"reasoning_effort": effort, "reasoning_budget": budget}
-
-
-def _without_secrets(value: object, name: str, place: str, report: Report) -> object:
-    """`name` is that of the field which holds the value, or the list that it is in."""
-    if isinstance(value, dict):
-        return {key: _without_secrets(item, str(key), place, report) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(item, name, place, report) for item in value]
-    if not isinstance(value, str):
-        return value
-    if looks_secret(name, value):
-        return report.reference_for(value, name, place)
-    return report.text(value)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container
 from decimal import Decimal, InvalidOperation
-from typing import Any, Final
+from typing import Any, Final, Self
 
 from adapters import JsonObject
 
@@ -13,7 +13,7 @@ _SECRET_NAME: Final = re.compile("auth|key|token|secret|cookie|passw|credential|
 _SECRET_TEXT: Final = re.compile(r"[A-Za-z0-9]{24}|\bsk-")
 # Many files also have `${NAME}`, which a script fills in before LiteLLM reads them.
 _REFERENCE: Final = re.compile(r"os\.environ/(\w+)|\$\{(\w+)\}", re.ASCII)
-_LEADING_REFERENCE: Final = re.compile(r"(https?://)?\$\{\w+\}[\w/:.-]*", re.ASCII)
+_ADDRESS_WITH_REFERENCE: Final = re.compile(r"(https?://[\w/:.-]*)?(\$\{\w+\}[\w/:.-]*)+", re.ASCII)
 _NO_COUNTERPART: Final = "Weir has no such setting. Check that you can do without it."
 _ADVICE: Final = (
     ("master_key", "Set WEIR_API_KEY to it."),
@@ -36,7 +36,6 @@ _ADVICE: Final = (
     ("environment_variables", "Put those that you need in the environment, or in .env."),
     ("api_version", "Weir uses Azure's v1 API, which needs none."),
     ("aws_.*", "Give AWS its credentials in the environment or in a profile."),
-    ("vertex_credentials", "Save them in a file, and name that in the route's `credentials_file`."),
     ("base_model", "Give the model a `price` if its key has a budget."),
     (
         "max_tokens|max_output_tokens",
@@ -47,6 +46,15 @@ _ADVICE: Final = (
     ("set_verbose|json_logs|.*debug", "Weir logs JSON, at the level WEIR_LOG_LEVEL."),
     ("supports_.*|modify_params", "Weir finds out what a model takes, and names what it changes."),
 )
+
+
+class NotImportedError(Exception):
+    """A deployment cannot be carried over. The message says what to do."""
+
+    @classmethod
+    def without(cls, setting: str, written: object) -> Self:
+        variable = variable_in(written)
+        return cls(f"Set {variable}, and import again." if variable else f"It has no `{setting}`.")
 
 
 class Report:
@@ -95,7 +103,7 @@ class Report:
         if name := variable_in(value):
             return "${" + name + "}"
         text = str(value)
-        return text if _LEADING_REFERENCE.fullmatch(text) else text.replace("${", "$${")
+        return text if _ADDRESS_WITH_REFERENCE.fullmatch(text) else text.replace("${", "$${")
 
 
 class Section:
@@ -128,7 +136,11 @@ class Section:
         return Section(self.take(name), f"{self._place}.{name}", self.report, owner=self.owner)
 
     def mapping(self, name: str) -> JsonObject:
-        return self.section(name)._fields
+        return self.section(name).take_rest()
+
+    def take_rest(self) -> JsonObject:
+        rest, self._fields = self._fields, {}
+        return rest
 
     def value(self, *names: str) -> Any:
         """Like `take`, with what a variable holds now."""

@@ -6,25 +6,19 @@ from urllib.parse import parse_qsl
 
 from adapters import JsonObject, load_adapter
 from adapters.toolkit import without_none
-from app.cli.litellm.providers import (
-    API_CHOICES,
-    BARE_NAMES,
-    COMPATIBLE,
-    PROVIDERS,
-    SAME_NAMES,
-    SYNONYMS,
-)
-from app.cli.litellm.providers import Provider as LiteLlmProvider
-from app.cli.litellm.report import Section, looks_secret, variable_in
+from app.cli.litellm.models import model_as_sent, prefix_and_model
+from app.cli.litellm.providers import COMPATIBLE, PROVIDERS, SAME_NAMES, Provider
+from app.cli.litellm.report import NotImportedError, Section, looks_secret, variable_in
 
 _PLACEHOLDER_KEY: Final = re.compile(
-    r"(sk-)?(none|null|empty|dummy|fake|n/?a|x+|not?[-_ ]?(key[-_ ]?)?(needed|required|key)|ollama"
-    r"|lm-studio|(dummy|fake)[-_](api[-_])?key)?",
+    r"(sk-)?(none|null|empty|dummy|fake|n/?a|x+|not?[-_ ]?(key[-_ ]?)?(needed|required|used|key)"
+    r"|unused|anything|placeholder|ollama|lm[-_]?studio|(dummy|fake)[-_](api[-_])?key)?",
     re.IGNORECASE,
 )
 # What an address has in LiteLLM, and the adapter adds by itself.
 _ADDED_PATHS: Final = {
     "anthropic": r"/v1(/messages)?",
+    "cloudflare": r"/run",
     "gemini": r"/v1(beta)?",
     "ollama": r"/v1|/api(/chat|/generate)?",
     "azure": r"/openai(/deployments/.*)?",
@@ -35,12 +29,12 @@ _ADDRESS_VARIABLES: Final = {
     "openai": ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
 }
 _BARE_AZURE: Final = re.compile(r"https://[^/]+\.azure(\.(com|us|cn)|-api\.net)(/openai.*|/*)")
-_OLLAMA_OPTIONS: Final = ("min_p", "num_gpu", "num_thread", "repeat_last_n", "repeat_penalty")
+_OLLAMA_OPTIONS: Final = (
+    "main_gpu", "min_p", "num_batch", "num_gpu", "num_keep", "num_thread", "repeat_last_n",
+    "repeat_penalty", "typical_p", "use_mmap",
+)  # fmt: skip
+_JSON_FILE: Final = re.compile(r"[\w ./:~\\-]+\.json")
 _ENDPOINT_PATH: Final = r"/chat/completions|/embeddings"
-
-
-class NotImportedError(Exception):
-    """A deployment cannot be carried over. The message says what to do."""
 
 
 class ImportedRoute(NamedTuple):
@@ -50,24 +44,32 @@ class ImportedRoute(NamedTuple):
     model: str
 
 
-def route_of(params: Section) -> ImportedRoute:
+def route_of(params: Section, mode: object) -> ImportedRoute:
     address = params.take("api_base", "base_url")
-    prefix, model = _prefix_and_model(params, has_address=address is not None)
+    prefix, model = prefix_and_model(params, has_address=address is not None)
     implied = _implied_address(params, prefix) if address is None else None
     address = implied or address
     url = str(params.report.value_now(address) or "")
-    model = _model_as_sent(prefix, model, url)
+    takes_responses = mode == "responses" or model.startswith("responses/")
+    model = model_as_sent(prefix, model, url)
     if not model:
         raise NotImportedError("Its `model` has no name after the provider.")
     # Google's express mode, which LiteLLM reaches through `gemini/`.
     if prefix == "gemini" and "aiplatform.googleapis.com" in url:
         prefix, address = "vertex_ai", None
+    elif (
+        prefix == "gemini" and re.search(r"//[^/]+/.", url) and not re.search(r"/v1(beta)?/*$", url)
+    ):
+        params.report.note(params.place_of("api_base"), "Weir adds /v1beta to it. Check that path.")
     if prefix == "vertex_ai" and not re.match(r"gemini|\*", model):
         raise NotImportedError("On Vertex, Weir serves only Gemini's chat models.")
     provider = PROVIDERS[prefix]
     is_own_server = prefix == "openai" and address and not re.search(r"openai\.com|\.azure\.", url)
     if is_own_server:
-        provider = LiteLlmProvider(COMPATIBLE, "OPENAI_API_KEY")
+        provider = Provider("openai-responses" if takes_responses else COMPATIBLE, "OPENAI_API_KEY")
+    elif implied and prefix in SAME_NAMES:
+        # At another address, an adapter reads a key only if the route names it.
+        provider = Provider(prefix, load_adapter(prefix).settings.key_source)
     name = provider.adapter if provider.base_url is None else prefix.replace("_", "-")
     # A secret for another server must not get the name of the provider's own variable.
     is_at_home = not is_own_server and _is_own_host(provider, url)
@@ -79,6 +81,8 @@ def route_of(params: Section) -> ImportedRoute:
         **_cloud_settings(params, prefix),
         **(_ollama_settings(params) if prefix == "ollama" else {}),
         "headers": _headers(params, name) or None,
+        # The adapter turns thinking on by default, and this name is DeepSeek's for none.
+        "reasoning_effort": "off" if (prefix, model) == ("deepseek", "deepseek-chat") else None,
     }
     is_elsewhere = bool(address) and not (implied or is_at_home or prefix.startswith("azure"))
     key = _key(params, provider, name, is_elsewhere=is_elsewhere)
@@ -95,53 +99,7 @@ def _implied_address(params: Section, prefix: str) -> str | None:
     return None
 
 
-def _prefix_and_model(params: Section, *, has_address: bool) -> tuple[str, str]:
-    written = params.take("model")
-    model = params.report.value_now(written)
-    if not model:
-        variable = variable_in(written)
-        raise NotImportedError(
-            f"Set {variable}, and import again." if variable else "It has no `model`."
-        )
-    model, prefix = str(model).strip(), params.take("custom_llm_provider")
-    first, slash, rest = model.partition("/")
-    if slash and (prefix is None or first == prefix):
-        prefix, model = first, rest
-    prefix = prefix or next(
-        (one for one, starts in BARE_NAMES.items() if model.startswith(starts)), ""
-    )
-    prefix = SYNONYMS.get(str(prefix), str(prefix))
-    if prefix not in PROVIDERS:
-        if not has_address:
-            advice = "If it speaks OpenAI's API, add a route with its `base_url`; if not, a plugin."
-            raise NotImportedError(f"Weir does not know this provider. {advice}")
-        params.report.note(params.place_of("model"), "Its server was taken to speak OpenAI's API.")
-        prefix = "openai_like"
-    if prefix == "azure_ai" and model.startswith("claude"):
-        prefix = "azure_claude"
-    if "realtime" in model:
-        raise NotImportedError("Weir does not serve the realtime API.")
-    return prefix, model
-
-
-def _model_as_sent(prefix: str, model: str, url: str) -> str:
-    """LiteLLM rewrites some names on their way to the provider."""
-    if prefix == "azure" and (deployment := re.search(r"/deployments/([^/?]+)", url)):
-        return deployment[1]
-    if prefix == "fireworks_ai" and not model.startswith("accounts/") and "*" not in model:
-        return (
-            f"accounts/fireworks/{model}" if "/" in model else f"accounts/fireworks/models/{model}"
-        )
-    if prefix == "huggingface" and not url and model.count("/") == 2:
-        host, _, repository = model.partition("/")
-        return f"{repository}:{host}"
-    if prefix in ("openai", "azure", "bedrock"):
-        for choice in API_CHOICES:
-            model = model.removeprefix(choice)
-    return model
-
-
-def _is_own_host(provider: LiteLlmProvider, url: str) -> bool:
+def _is_own_host(provider: Provider, url: str) -> bool:
     """Many files spell out the address that the provider has anyway."""
     own = provider.base_url
     if own is None and provider.adapter in SAME_NAMES:
@@ -158,7 +116,8 @@ def _missing_path(prefix: str, url: str) -> str:
         return "/anthropic"
     if prefix == "azure_ai" and re.search(r"\.services\.ai\.azure\.com/*$", url):
         return "/openai/v1"
-    return "/v1" if prefix == "huggingface" and url and "/v1" not in url else ""
+    lacks_version = url and not url.rstrip("/").endswith("/v1") and "/v1/chat/" not in url
+    return "/v1" if prefix in ("cloudflare", "huggingface", "mistral") and lacks_version else ""
 
 
 def _name_of_server(url: str, variable: str | None) -> str:
@@ -173,13 +132,16 @@ def _name_of_server(url: str, variable: str | None) -> str:
 def _address(params: Section, address: object, prefix: str, name: str) -> str:
     report, place = params.report, params.place_of("api_base")
     added = re.compile(rf"({_ADDED_PATHS.get(prefix, _ENDPOINT_PATH)})?/*$")
-    if variable_in(address):
+    if variable := variable_in(address):
         url = str(report.value_now(address) or "").partition("?")[0]
         ending = added.search(url)
         if ending and ending[1]:
             report.note(
                 place, f"Take `{ending[1][:20]}` off the end of its variable: Weir adds it."
             )
+        if prefix == "ollama" and not url:
+            # LiteLLM then asks the Ollama on its own machine.
+            return "${" + variable + ":-http://localhost:11434}"
         return report.text(address) + _missing_path(prefix, url)
     base, _, query = str(address).strip().partition("?")
     base, has_password = re.subn(r"(?<=://).*@", "", base)
@@ -195,9 +157,7 @@ def _address(params: Section, address: object, prefix: str, name: str) -> str:
     return f"{base}?{'&'.join(fields)}" if fields else base
 
 
-def _key(
-    params: Section, provider: LiteLlmProvider, name: str, *, is_elsewhere: bool
-) -> JsonObject:
+def _key(params: Section, provider: Provider, name: str, *, is_elsewhere: bool) -> JsonObject:
     key, place = params.take("api_key"), params.place_of("api_key")
     if key is None and is_elsewhere:
         if provider.adapter != "ollama":
@@ -240,4 +200,11 @@ def _cloud_settings(params: Section, prefix: str) -> JsonObject:
         },
     }.get(prefix, {})
     given = {ours: params.take(*theirs) for ours, theirs in names.items()}
+    # The setting holds either a file's path, or the secret that is in such a file.
+    if prefix == "vertex_ai" and (credentials := params.take("vertex_credentials")):
+        if _JSON_FILE.fullmatch(str(params.report.value_now(credentials))):
+            given["credentials_file"] = credentials
+        else:
+            advice = "Save them in a file, and name that in the route's `credentials_file`."
+            params.report.note(params.place_of("vertex_credentials"), advice)
     return {name: params.report.text(value) for name, value in given.items() if value}
