@@ -153,6 +153,12 @@ async def test_thoughts_are_output_and_cache_reads_are_kept_apart(route):
     assert (await route.ask(reply)).answer.usage == Usage(6, 12, 4, reasoning_tokens=7)
 
 
+async def test_a_prompt_that_only_the_total_includes_is_counted(route):
+    counts = {"candidatesTokenCount": 1, "thoughtsTokenCount": 20, "totalTokenCount": 621}
+    reply = Reply([google_chunk({"text": "Hi"}, finishReason="STOP", counts=counts)])
+    assert (await route.ask(reply)).answer.usage == Usage(600, 21, reasoning_tokens=20)
+
+
 @pytest.mark.parametrize(
     ("reply", "kind"),
     [

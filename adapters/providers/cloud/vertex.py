@@ -28,6 +28,8 @@ from adapters.providers.cloud.backend import Backend
 from adapters.providers.cloud.bridge import Exchange
 from adapters.providers.cloud.request import cache_markers
 from adapters.providers.cloud.settings import VertexSettings
+from adapters.providers.gemini.shapes import WireUsage
+from adapters.providers.gemini.usage import prompt_count
 
 _SCOPES: Final = ["https://www.googleapis.com/auth/cloud-platform"]
 # The name goes into the path, where a slash could name another project.
@@ -45,13 +47,25 @@ class _Transport(httpx.AsyncBaseTransport):
 
     async def _whole_events(self, reads: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         """The library would take the last event of a cut stream for a broken one."""
-        framer = SseFramer()
+        framer, has_prompt = SseFramer(), False
         while data := await self._exchange.read(reads):
             for event in framer.feed(data):
                 if event.data:
-                    yield b"data: %b\n\n" % _not_resumable(event.data).replace(b"\n", b" ")
+                    has_prompt = has_prompt or b'"promptTokenCount"' in event.data
+                    counted = event.data if has_prompt else _with_prompt_count(event.data)
+                    yield b"data: %b\n\n" % _not_resumable(counted).replace(b"\n", b" ")
         if is_error_body(stray := framer.stray()):
             raise LlmError(classify(stray))
+
+
+def _with_prompt_count(event: bytes) -> bytes:
+    """The library does not read the total, which can be the only count that has the prompt."""
+    if b'"totalTokenCount"' not in event:
+        return event
+    chunk = msgspec.json.decode(event, type=JsonObject)
+    if counts := chunk.get("usageMetadata"):
+        counts["promptTokenCount"] = prompt_count(msgspec.convert(counts, WireUsage, strict=False))
+    return msgspec.json.encode(chunk)
 
 
 def _not_resumable(event: bytes) -> bytes:

@@ -64,9 +64,7 @@ class UsageReader:
         tools = counts.tool_use_prompt_token_count or 0
         cached, thoughts = counts.cached_content_token_count, counts.thoughts_token_count
         output = (counts.candidates_token_count or 0) + (thoughts or 0)
-        # With a file by URL, only the total has the prompt.
-        prompt = counts.prompt_token_count or (counts.total_token_count or 0) - tools - output
-        uncached = max(prompt - (cached or 0), 0) + tools
+        uncached = max(prompt_count(counts) - (cached or 0), 0) + tools
         tier = unless_standard(counts.service_tier or counts.traffic_type)
         billing = Billing(model=model, tier=tier, units=self._units())
         usage = Usage(uncached, output, cached, None, thoughts).billed(billing)
@@ -81,6 +79,15 @@ class UsageReader:
         _add(units, _OUTPUT, counts.candidates_tokens_details)
         units["web_searches"], units["map_searches"] = len(self._queries), int(self._used_maps)
         return used(units)
+
+
+def prompt_count(counts: WireUsage) -> int:
+    """With a file by URL, only the total has the prompt."""
+    if counts.prompt_token_count:
+        return counts.prompt_token_count
+    output = (counts.candidates_token_count or 0) + (counts.thoughts_token_count or 0)
+    rest = output + (counts.tool_use_prompt_token_count or 0)
+    return max((counts.total_token_count or 0) - rest, 0)
 
 
 def _add(
