@@ -131,8 +131,21 @@ def test_a_stream_with_a_discarded_attempt_goes_on_after_any_of_its_events(make_
         assert numbered(again(starting_after=number)) == numbered(first[number + 1 :])
 
 
+@pytest.mark.parametrize("tools", [TOOLS, [{"type": "custom", "name": TOOLS[0]["name"]}]])
+@pytest.mark.parametrize("after", [[], ["More"]])
+def test_a_stream_with_a_cut_call_goes_on_after_any_of_its_events(pair, tools, after):
+    call = chat.tool_call('{"input": "Os', name=TOOLS[0]["name"])
+    pair.provider.script(chat.answer("So", call, *after, finish_reason="length"))
+    first = list(create(pair.one, tools=tools, stream=True))
+    again = partial(sdk(pair.two).responses.retrieve, first[-1].response.id, stream=True)
+    assert list(again())[-1].response == first[-1].response
+    assert not [item for item in first[-1].response.output if item.type.endswith("call")]
+    for number in (0, len(first) // 2, len(first) - 2):
+        assert numbered(again(starting_after=number)) == numbered(first[number + 1 :])
+
+
 def test_events_that_cannot_be_made_again_are_not_resumed(pair):
-    pair.provider.script(chat.answer("So", chat.tool_call('{"a": '), finish_reason="length"))
+    pair.provider.script(chat.answer(chat.tool_call(" "), finish_reason="tool_calls"))
     *_, last = create(pair.one, tools=TOOLS, stream=True)
     again = partial(sdk(pair.two).responses.retrieve, last.response.id, stream=True)
     assert list(again())[-1].response == last.response

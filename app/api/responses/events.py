@@ -24,6 +24,13 @@ from app.api.unknown import with_unknown
 _json: Final = msgspec.json.Encoder().encode
 
 
+class UnfinishedCall(Struct):
+    """A tool call that was announced and is not done. If it was cut, the response lacks it."""
+
+    item: FunctionCall | CustomCall | SearchCall
+    arguments: list[str] = []
+
+
 class Outline(Struct):
     """How a response was cut into events. With the response, it gives the same events again."""
 
@@ -33,6 +40,8 @@ class Outline(Struct):
     """The numbers of those that are no delta."""
     last_number: int = -1
     """Of the latest event that is no delta."""
+    unfinished: dict[int, UnfinishedCall] = {}
+    """By `output_index`."""
 
 
 class EventWriter:
@@ -87,6 +96,8 @@ class EventWriter:
         events = self.event("response.output_item.added", output_index=at, item=self._open_item)
         if isinstance(item, dict):
             return events
+        if isinstance(item, FunctionCall | CustomCall | SearchCall):
+            self.outline.unfinished[at] = UnfinishedCall(item)
         self._open_id = item.id
         self._place = {"item_id": item.id, "output_index": at}
         match item:
@@ -115,7 +126,10 @@ class EventWriter:
             arguments = delta.arguments_delta
             self._has_arguments = self._has_arguments or bool(arguments.strip())
             # A custom tool's input is inside the arguments, and is known when they are whole.
-            return self.text(arguments) if arguments and self._delta_head else b""
+            if not (arguments and self._delta_head):
+                return b""
+            self.outline.unfinished[self._output_index].arguments.append(arguments)
+            return self.text(arguments)
         if isinstance(delta, TextDelta) and delta.logprobs and self._has_logprobs:
             logprobs = logprobs_of(delta.logprobs)
             self._delta_lengths.append(len(delta.text))
@@ -128,6 +142,7 @@ class EventWriter:
         item = with_unknown(item, "responses", block)
         self.output.append(item)
         self._open_item = None
+        self.outline.unfinished.pop(self._output_index, None)
         done = self.event("response.output_item.done", output_index=self._output_index, item=item)
         return b"".join([*events, done])
 

@@ -10,7 +10,7 @@ import msgspec
 from adapters import Delta, JsonObject, TextDelta, ToolCallDelta
 from adapters.toolkit import invalid_request
 from app.api.responses.answer import NO_USAGE
-from app.api.responses.events import EventWriter, Outline
+from app.api.responses.events import EventWriter, Outline, UnfinishedCall
 from app.api.responses.items import (
     FunctionCall,
     Item,
@@ -24,8 +24,9 @@ from app.api.responses.items import (
 from app.api.resume.calls import events_in
 
 _RENUMBERED: Final = (
-    "The first stream of this response had output that was discarded or cut, so its events cannot "
-    "be made again. Leave out `starting_after`, or create responses with `background: true`."
+    "The first stream of this response had deltas that differ from its output, so its events "
+    "cannot be made again. "
+    "Leave out `starting_after`, or create responses with `background: true`."
 )
 
 
@@ -55,9 +56,16 @@ def _stream(response: JsonObject, wanted: Outline) -> tuple[bytes, Outline]:
 
     add(b"")
     delta_lengths = iter(wanted.delta_lengths)
-    for item in map(_typed, response["output"]):
+    items: dict[int, Item | UnfinishedCall] = dict(enumerate(map(_typed, response["output"])))
+    for item in (items | wanted.unfinished).values():
+        lengths = next(delta_lengths, [])
+        if isinstance(item, UnfinishedCall):
+            add(writer.open(item.item))
+            for delta in _argument_deltas("".join(item.arguments), lengths):
+                add(writer.delta(delta))
+            continue
         add(writer.open(item))
-        for delta in _deltas(item, next(delta_lengths, [])):
+        for delta in _deltas(item, lengths):
             add(writer.delta(delta))
         add(writer.close(item, None))
     outline = copy(writer.outline)
@@ -73,12 +81,16 @@ def _deltas(item: Item, lengths: list[int]) -> list[Delta]:
         ):
             return [TextDelta(0, piece) for piece in _pieces(text, lengths)]
         case FunctionCall(arguments=text):
-            # An empty delta keeps a stream alive, and `ToolCallDelta` would leave it out.
-            return [
-                ToolCallDelta(0, "", arguments_delta=piece) if piece else TextDelta(0, "")
-                for piece in _pieces(text, lengths)
-            ]
+            return _argument_deltas(text, lengths)
     return []
+
+
+def _argument_deltas(text: str, lengths: list[int]) -> list[Delta]:
+    """An empty delta keeps a stream alive, and `ToolCallDelta` would leave it out."""
+    return [
+        ToolCallDelta(0, "", arguments_delta=piece) if piece else TextDelta(0, "")
+        for piece in _pieces(text, lengths)
+    ]
 
 
 def _pieces(text: str, lengths: list[int]) -> list[str]:
