@@ -1,7 +1,9 @@
 """The Prometheus metrics of a worker, and the page that holds those of all workers."""
 
+import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Final, get_args
 
@@ -33,6 +35,9 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 
 class Metrics:
     def __init__(self) -> None:
+        if folder := replica.shared_folder():
+            _inherit_counts(folder)
+            _forget_dead_workers(folder)
         self.registry = CollectorRegistry()
         self._targets = TargetMetrics(self.registry)
         self._refusals = Counter(
@@ -119,11 +124,26 @@ def _named_targets(table: RouteTable) -> Iterator[Target]:
             yield Target(route, model.id)
 
 
+def _inherit_counts(folder: Path) -> None:
+    """Counts on in a dead worker's files, or else each restart would add some to every scrape."""
+    for kind in ("counter", "histogram"):
+        own = folder / f"{kind}_{os.getpid()}.db"
+        for pid in _dead_workers(folder, kind):
+            # Another new worker may be quicker.
+            with suppress(FileNotFoundError):
+                if not own.exists():
+                    (folder / f"{kind}_{pid}.db").rename(own)
+
+
 def _forget_dead_workers(folder: Path) -> None:
     """Or else a killed worker's streams would stay in flight for ever."""
+    for pid in _dead_workers(folder, "gauge_live"):
+        multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]
+
+
+def _dead_workers(folder: Path, kind: str) -> set[int]:
     # It takes 1 MB, and a single worker never gets here.
     import psutil
 
-    for pid in {int(file.stem.rpartition("_")[2]) for file in folder.glob("gauge_live*.db")}:
-        if not psutil.pid_exists(pid):
-            multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]
+    pids = {int(file.stem.rpartition("_")[2]) for file in folder.glob(f"{kind}*.db")}
+    return {pid for pid in pids if not psutil.pid_exists(pid)}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from app.store.database import Database
 from app.store.filters import Page, Parameters, check_names, page_size, whole_number
@@ -20,6 +20,9 @@ PARAMETERS: Final = (*_FILTERS, "limit", "before")
 _LOCK: Final = int.from_bytes(b"audit")
 _LAST_ID: Final = select(func.coalesce(func.max(audit.c.id), 0))
 _SAME_RELOAD_US: Final = 3 * SECOND_US
+MOST_RELOADS: Final = 10_000
+"""A program may rewrite the file without end, and each machine notes each reload."""
+_IS_RELOAD: Final = audit.c.action.in_(["config.reload", "config.reject"])
 IMPORTED_SECRET: Final = "secret_sha256"
 """Among the changes of `key.import`, since a rotation replaces the key's own. It is never shown."""
 
@@ -65,6 +68,19 @@ def note_reload(database: Database, path: Path, content: bytes, is_applied: bool
         is_same = last and (last.action, last.changes) == (action, changes)
         if not (last and is_same and abs(now_us() - last.at_us) < _SAME_RELOAD_US):
             transaction.note(action, str(path), changes)
+            surplus = select(audit.c.id).where(_IS_RELOAD).order_by(audit.c.id.desc())
+            is_surplus = audit.c.id.in_(surplus.offset(MOST_RELOADS))
+            transaction.connection.execute(delete(audit).where(is_surplus))
+
+
+def delete_some_changes(database: Database, before_us: int) -> bool:
+    """Keeps the imports, by which the next import knows its keys and teams again.
+
+    It also keeps the last entry: workers notice a change by its id, which must never repeat.
+    """
+    is_import = audit.c.action.in_(["key.import", "team.import"])
+    is_earlier = audit.c.id < _LAST_ID.correlate(None).scalar_subquery()
+    return database.delete_some(audit.c.at_us, before_us, ~is_import, is_earlier)
 
 
 def read_audit(database: Database, parameters: Parameters) -> Page:

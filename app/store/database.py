@@ -13,6 +13,7 @@ from typing import Final, Self
 from sqlalchemy import (
     BigInteger,
     Column,
+    ColumnElement,
     Connection,
     Executable,
     Table,
@@ -131,10 +132,11 @@ class Database:
         statement: Executable = proposed.on_conflict_do_nothing().returning(*table.primary_key)
         return statement
 
-    def delete_some(self, time: Column[int], before_us: int) -> bool:
+    def delete_some(self, time: Column[int], before_us: int, *only: ColumnElement[bool]) -> bool:
         """Deletes few enough rows that no writer waits long. Returns whether more may be left."""
-        oldest = select(time).where(time < before_us).order_by(time).limit(_ROWS_PER_DELETE)
-        statement = delete(time.table).where(time.in_(oldest.with_for_update(skip_locked=True)))
+        oldest = select(time).where(time < before_us, *only).order_by(time).limit(_ROWS_PER_DELETE)
+        locked = oldest.with_for_update(skip_locked=True)
+        statement = delete(time.table).where(time.in_(locked), *only)
         with self.write() as connection:
             return connection.execute(statement).rowcount >= _ROWS_PER_DELETE
 

@@ -12,6 +12,7 @@ from app.config.schema import Config
 from app.config.settings import Settings
 from app.store import tables
 from app.store.activity import Activity, oldest_refusal_to_keep
+from app.store.audit import delete_some_changes
 from app.store.database import Database
 from app.store.errors import StorageError
 from app.store.eviction import Evictor
@@ -23,6 +24,7 @@ from app.store.ledger import Entry
 from app.store.route_leases import RouteLeases
 from app.store.tagged import fold_some
 from app.store.threads import SLOW_JOB_S, DatabaseThread, Health
+from app.store.warnings import delete_some_warnings
 
 logger = logging.getLogger("weir")
 
@@ -213,9 +215,11 @@ class Storage:
         ]
         if days := self._config().ledger_retention_days:
             oldest_us = max(now - days * tables.DAY_US, 0)
-            await self._chores_thread.repeat(partial(fold_some, self.database, oldest_us))
+            for job in (fold_some, delete_some_changes):
+                await self._chores_thread.repeat(partial(job, self.database, oldest_us))
             expired += [
                 (one.c.started_at_us, oldest_us) for one in (tables.ledger, tables.refusals)
             ]
         for time, before_us in expired:
             await self._chores_thread.repeat(partial(self.database.delete_some, time, before_us))
+        await self._chores_thread.repeat(partial(delete_some_warnings, self.database))

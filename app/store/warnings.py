@@ -2,15 +2,17 @@
 
 from typing import Any, Final
 
-from sqlalchemy import RowMapping, select, update
+from sqlalchemy import RowMapping, literal, select, tuple_, union_all, update
 
 from app.store.database import Database
 from app.store.keys import Account, Spent, read_keys, read_spending, read_teams
 from app.store.ledger import day_of
-from app.store.tables import DAY_US, SECOND_US, budget_warnings, now_us
+from app.store.tables import DAY_US, SECOND_US, api_keys, budget_warnings, now_us, teams
 
 RETRY_US: Final = 60 * SECOND_US
 _PERCENTS: Final = (80, 100)
+# Longer than any period that ends.
+_KEPT_US: Final = 32 * DAY_US
 _IDENTITY: Final = budget_warnings.primary_key.columns
 
 
@@ -65,6 +67,20 @@ def mark_sent(database: Database, warning: RowMapping) -> None:
     never = update(budget_warnings).values(send_at_us=None)
     with database.write() as connection:
         connection.execute(never.filter_by(**_identity(warning)))
+
+
+def delete_some_warnings(database: Database) -> bool:
+    """A row keeps its warning from being sent twice, which a `total` budget needs for good."""
+    columns = budget_warnings.c
+    budget = tuple_(columns.kind, columns.name, columns.budget_period, columns.budget_nanos)
+    totals = [
+        select(literal(kind), one.name, one.budget_period, one.budget_nanos).where(
+            one.budget_period == "total", one.budget_nanos.is_not(None)
+        )
+        for kind, one in (("key", api_keys.c), ("team", teams.c))
+    ]
+    is_past = budget.not_in(union_all(*totals))
+    return database.delete_some(columns.noted_at_us, now_us() - _KEPT_US, is_past)
 
 
 def _identity(warning: RowMapping) -> dict[str, object]:

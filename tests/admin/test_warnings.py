@@ -7,7 +7,7 @@ from app.access.forms import KeyChange, NewTeam
 from app.access.operations import editing
 from app.store import tables
 from app.store.ledger import record
-from tests.accounts.support import USD, accounts_for, create_key, entry
+from tests.accounts.support import USD, accounts_for, create_key, entry, rows, until
 from tests.admin.support import ADMIN, CONFIG, get, new_key
 from tests.support.provider import Reply
 from tests.support.weir import eventually
@@ -55,6 +55,23 @@ async def test_a_warning_that_is_not_taken_is_sent_again(settings, database, pro
     assert provider.requests[0].json == provider.requests[1].json
     assert "status 500" in caplog.text
     assert "hunter2" not in caplog.text
+
+
+async def test_only_warnings_that_could_be_due_again_are_kept(settings, database, provider):
+    provider.respond = lambda _: Reply.json({})
+    for name, period in (("monthly", "month"), ("raised", "total"), ("same", "total")):
+        create_key(database, name, budget_nanos=10, budget_period=period)
+        record(database, [entry(key_name=name, cost_nanos=8)])
+    async with accounts_for(settings) as accounts:
+        await webhook.send_warnings(accounts.storage, provider.url)
+    with editing(database, "test") as editor:
+        editor.update_key("raised", KeyChange.parse({"budget_usd": 1}))
+    noted = tables.budget_warnings.c.noted_at_us
+    with database.write() as connection:
+        connection.execute(update(noted.table).values(noted_at_us=noted - 33 * tables.DAY_US))
+    async with accounts_for(settings):
+        await until(lambda: len(rows(database, noted.table)) == 1)
+    assert rows(database, noted.table)[0].name == "same"
 
 
 def test_a_reload_is_audited_and_brings_the_webhook(serve, provider, monkeypatch):

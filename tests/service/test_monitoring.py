@@ -160,10 +160,10 @@ def test_who_may_read_the_metrics(serve, settings, local, remote):
     assert statuses(serve(**settings), None, "admin", "scrape") == [local, remote]
 
 
-def test_the_metrics_port_with_several_workers(make_weir):
+def test_the_metrics_port_with_several_workers(make_weir, tmp_path):
     port = free_port()
     env = {"WEIR_API_KEY": "admin", "WEIR_METRICS_KEY": "scrape", "WEIR_METRICS_PORT": str(port)}
-    weir = make_weir(env=env)
+    weir = make_weir(env=env | {"TMPDIR": str(tmp_path)})
     clients_key = weir.run("keys", "create", "ada").stdout.strip()
     weir.start("--workers", "2")
     assert (
@@ -180,8 +180,12 @@ def test_the_metrics_port_with_several_workers(make_weir):
     assert weir.metric("weir_worker_restarts_total") == 0
     uptime = weir.metric("weir_uptime_seconds")
     children = psutil.Process(weir.process.pid).children()
-    next(child for child in children if "spawn_main" in " ".join(child.cmdline())).kill()
+    worker = next(child for child in children if "spawn_main" in " ".join(child.cmdline()))
+    [folder] = tmp_path.glob("weir-metrics-*")
+    assert list(folder.glob(f"counter_{worker.pid}.db"))
+    worker.kill()
     eventually(lambda: "Starting another" in weir.log)
     eventually(lambda: weir.metric("weir_worker_restarts_total") == 1)
+    eventually(lambda: not list(folder.glob(f"*_{worker.pid}.db")), 60)
     assert weir.metric("weir_refusals_total", reason="key") == 1
     assert weir.metric("weir_uptime_seconds") > uptime
