@@ -18,6 +18,7 @@ from app.dispatch.candidates import RetryLaterError
 from app.dispatch.catalogue import Catalogue
 from app.dispatch.embed import embed
 from app.dispatch.forward import forward
+from app.dispatch.functions import OneCall
 from app.dispatch.generate import generate
 from app.dispatch.memory import ReasoningMemory
 from app.dispatch.middleware.answers import AnswerMiddlewareStage
@@ -58,7 +59,7 @@ class Pipeline:
         answers: Handler[CallOptions, Choices] = partial(generate, dispatcher)
         answers = Cache(store, CachedChoices(), answers)
         answers = ReasoningMemory(store, answers)
-        answers = AnswerMiddlewareStage(ModelSuggestions(catalogue, answers))
+        answers = OneCall(AnswerMiddlewareStage(ModelSuggestions(catalogue, answers)))
         vectors: Handler[EmbedOptions, Embeddings] = partial(embed, dispatcher)
         vectors = Cache(store, CachedEmbeddings(), vectors)
         vectors = MiddlewareStage(ModelSuggestions(catalogue, vectors))

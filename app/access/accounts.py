@@ -82,8 +82,7 @@ class Accounts:
 
     def settle(self, reservations: Reservations, record: CallRecord) -> None:
         """Replaces the reservations by what the call used, and writes that in the journal."""
-        has_budget = bool(reservations) and any(one.nanos for one in reservations)
-        entries = entries_of(record, has_budget=has_budget)
+        entries = entries_of(record)
         for reservation in reservations:
             self._limiter.settle(reservation, entries)
         self._storage.journal.append(entries)

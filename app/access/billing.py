@@ -78,7 +78,7 @@ def _most_output(call: Call[Any, Any], target: Target) -> int:
     return options.max_tokens or route.adapter.most_output_tokens(route.name, target.model)
 
 
-def entries_of(call: CallRecord, *, has_budget: bool = False) -> list[Entry]:
+def entries_of(call: CallRecord) -> list[Entry]:
     """One for each target that was tried, beginning with the one that answered."""
     first = _blank_entry(call, call.provider, call.model, part=0)
     entries = {(call.provider, call.model): first}
@@ -86,7 +86,7 @@ def entries_of(call: CallRecord, *, has_budget: bool = False) -> list[Entry]:
         target = (attempt.provider, attempt.model)
         if target not in entries:
             entries[target] = _blank_entry(call, *target, part=len(entries))
-        _add_attempt(entries[target], attempt, has_budget)
+        _add_attempt(entries[target], attempt)
     first.requests = 1
     first.failed_requests = int(call.outcome == "error")
     first.failure = call.failure.value if call.failure else None
@@ -114,7 +114,7 @@ def _blank_entry(call: CallRecord, provider: str, model: str, part: int) -> Entr
     )
 
 
-def _add_attempt(entry: Entry, attempt: AttemptRecord, has_budget: bool) -> None:
+def _add_attempt(entry: Entry, attempt: AttemptRecord) -> None:
     entry.attempts += 1
     entry.failure = attempt.failure.value if attempt.failure else None
     usage = attempt.usage
@@ -130,8 +130,7 @@ def _add_attempt(entry: Entry, attempt: AttemptRecord, has_budget: bool) -> None
         entry.estimated_tokens += _bounded(attempt.estimated.total_tokens)
     if attempt.cost is None:
         entry.unpriced_tokens += entry.tokens - tokens_before
-    # A tool or a tier without a price must be no way around a budget.
-    if cost := attempt.cost or (attempt.least_cost if has_budget else None):
+    if cost := attempt.cost or attempt.least_cost:
         entry.cost_nanos += _bounded(cost.nanos, _MOST_NANOS)
         entry.saved_nanos += _bounded(cost.saved_nanos, _MOST_NANOS)
 

@@ -146,6 +146,7 @@ def stranger_refusal(secret: str | None) -> RefusalError:
 
 
 def _holder(key: Key, team: Team | None) -> Holder:
+    limited = tuple(one for one in (key, team) if one and one.is_limited)
     caller = Caller(
         key.name,
         role=key.role,
@@ -154,8 +155,9 @@ def _holder(key: Key, team: Team | None) -> Holder:
         team=key.team,
         team_models=tuple(team.models) if team else (),
         labels=tuple(key.labels.items()),
+        has_budget=any(one.budget_nanos is not None for one in limited),
     )
-    return Holder(caller, key, team, tuple(one for one in (key, team) if one and one.is_limited))
+    return Holder(caller, key, team, limited)
 
 
 def _not_allowed(holder: Holder, name: str) -> str:

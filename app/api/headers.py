@@ -4,11 +4,10 @@ from typing import Any
 
 from fastapi import Response
 
-from app.api.chat.functions import dropped_from
 from app.api.endpoint import ApiRequest
 from app.api.errors import Problem, rate_limit_headers
 from app.api.receipt import dropped_header
-from app.call.outcome import Answered, Failed, Outcome
+from app.call.outcome import Failed, Outcome
 from app.dispatch.running import RunningCall
 
 
@@ -25,10 +24,7 @@ def call_headers(running: RunningCall[Any], outcome: Outcome[Any] | None = None)
         "x-weir-provider": running.target.route.name,
         "x-weir-attempts": str(running.attempts_begun),
     }
-    dropped = running.dropped
-    if running.call.next_call_id and isinstance(outcome, Answered):
-        dropped = dropped_from(outcome)
-    if dropped:
+    if dropped := running.dropped:
         headers["x-weir-dropped"] = dropped_header(dropped)
     if running.headroom:
         headers |= rate_limit_headers(running.headroom)

@@ -34,6 +34,7 @@ class Receipt(Struct, omit_defaults=True):
     estimated: bool = False
     """The provider did not report all of the usage."""
     cost: float | None = None
+    least_cost: float | None = None
     cache: CacheResult | None = None
 
 
@@ -54,6 +55,7 @@ def receipt_of(record: CallRecord) -> Receipt:
         [*record.dropped],
         record.answer.is_estimated,
         record.answer.cost_usd,
+        record.answer.least_cost_usd,
         record.cache,
     )
 

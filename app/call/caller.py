@@ -24,6 +24,8 @@ class Caller:
     team: str | None = None
     team_models: tuple[str, ...] = ()
     labels: Labels = ()
+    has_budget: bool = False
+    """Its key or its team has one."""
 
     @property
     def may_read_admin(self) -> bool:

@@ -40,6 +40,9 @@ class Cost(Struct, frozen=True, gc=False):
         return self.saved_nanos / NANOS_PER_USD
 
 
+_FREE: Final = Cost(0)
+
+
 class AttemptRecord(Struct, frozen=True, kw_only=True):
     provider: str
     model: str
@@ -73,7 +76,7 @@ class AttemptRecord(Struct, frozen=True, kw_only=True):
     cost: Cost | None
     """None if there is no usage, or if the price is unknown."""
     least_cost: Cost | None = None
-    """Where the price is unknown, the part of the cost that is known."""
+    """Where the price is unknown and a budget pays, the known part. It is booked as the cost."""
     dropped: Sequence[str] = ()
     """What the request left out or weakened."""
 
@@ -102,19 +105,23 @@ class Spend(Struct, frozen=True):
     is_estimated: bool
     cost_usd: float | None
     """None unless all of the usage has a price."""
+    least_cost_usd: float | None = None
+    """If not, what is booked all the same."""
 
     @classmethod
     def of(cls, attempts: Sequence[AttemptRecord]) -> "Spend":
-        if len(attempts) == 1:
+        if len(attempts) == 1 and not attempts[0].least_cost:
             # As with nearly every call, there is nothing to add up.
             usage, cost = attempts[0].usage, attempts[0].cost
             return cls(usage, bool(attempts[0].estimated), cost.usd if cost else None)
         usages = [attempt.usage for attempt in attempts if attempt.usage]
         if not usages:
             return cls(None, False, None)
-        costs = [attempt.cost for attempt in attempts if attempt.cost]
-        cost_usd = reduce(add, costs).usd if len(costs) == len(usages) else None
-        return cls(reduce(add, usages), any(one.estimated for one in attempts), cost_usd)
+        usage, is_estimated = reduce(add, usages), any(one.estimated for one in attempts)
+        booked = sum([one.cost or one.least_cost or _FREE for one in attempts], _FREE).usd
+        if all(one.cost for one in attempts if one.usage):
+            return cls(usage, is_estimated, booked)
+        return cls(usage, is_estimated, None, booked or None)
 
 
 class CallRecord(Struct, frozen=True, kw_only=True):
@@ -164,8 +171,9 @@ class Reused(Struct, frozen=True):
     finish: FinishKind | None
     answer: Spend
     dropped: Sequence[str]
+    continuations: int = 0
 
     @classmethod
     def of(cls, paid: CallRecord) -> "Reused":
         free = Spend(paid.answer.usage, paid.answer.is_estimated, cost_usd=0.0)
-        return cls(paid.target, paid.finish, free, paid.dropped)
+        return cls(paid.target, paid.finish, free, paid.dropped, paid.continuations)

@@ -13,7 +13,7 @@ from app.config.settings import Settings
 
 _CALLS: Final = (
     *("started_at", "id", "key", "requested", "model"),
-    *("outcome", "failure", "duration_ms", "cost_usd"),
+    *("outcome", "failure", "duration_ms", "cost_usd", "least_cost_usd"),
 )
 _CHANGES: Final = ("at", "actor", "action", "subject", "changes")
 

@@ -36,6 +36,7 @@ class Attempt(ABC, Generic[Options, T_co]):
         self.options = replace(options, provider=route, model=target.model, omissions=omissions)
         self.target = target
         self.choice = choice
+        self._has_budget = call.caller.has_budget
         self.started, self._started_at = now(), time.time()
         self.permit: Permit | None = None
         """Set once it runs."""
@@ -71,11 +72,17 @@ class Attempt(ABC, Generic[Options, T_co]):
         """The provider said that the answer is complete, but there is nothing in it."""
         return self.finish is FinishKind.STOP and self.first_output is None
 
+    def _prices_estimates(self) -> bool:
+        """Whether an estimate alone tells the cost."""
+        return True
+
     def record(self, failure: Failure | None) -> AttemptRecord:
         reported, estimated = self.bill(failure)
         usage = reported + estimated if reported and estimated else reported or estimated
         cost = least_cost = None
-        if usage and not (cost := cost_of(self.target, usage, self._started_at)):
+        if usage and (reported or self._prices_estimates()):
+            cost = cost_of(self.target, usage, self._started_at)
+        if usage and cost is None and self._has_budget:
             least_cost = least_cost_of(self.target, usage, self._started_at)
         request_id = self.permit.request_id if self.permit else None
         return AttemptRecord(

@@ -1,10 +1,7 @@
 """The operation that passes a request on as it is, and its answer back."""
 
-from msgspec.structs import replace
-
 from adapters import Failure, Forwarded, ForwardOptions, LlmError, LlmRuntime, Usage
 from app.call.call import Call, now
-from app.call.records import AttemptRecord
 from app.config.routes import Target
 from app.dispatch.attempt import Attempt, Bill, was_hung_up
 from app.dispatch.running import RunningCall
@@ -52,9 +49,6 @@ class ForwardAttempt(Attempt[ForwardOptions, Forwarded]):
         # At least one token, so that a call without a price shows among the unpriced.
         return Bill(None, Usage(max(self._call.prompt_estimate, 1), 0))
 
-    def record(self, failure: Failure | None) -> AttemptRecord:
+    def _prices_estimates(self) -> bool:
         """An estimate of the text says nothing of what pictures, seconds or searches cost."""
-        record = super().record(failure)
-        if self._reported or charges_by_request(self.target):
-            return record
-        return replace(record, cost=None, least_cost=record.cost or record.least_cost)
+        return charges_by_request(self.target)

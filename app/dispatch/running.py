@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, Final, Generic, TypeAlias
 
+from msgspec.structs import replace
+
 from adapters import Failure, FailureCode, LlmError, Usage
 from app.call.call import Call, now
 from app.call.events import AttemptBegan, AttemptEnded, Sink
@@ -33,8 +35,8 @@ class RunningCall(Generic[Result]):
         self._latest: dict[int, Attempt[Any, object]] = {}
         """Of each choice. Of two that race, the winner counts as the later."""
         self._index_of_latest: dict[int, int] = {}
-        self._dropped_earlier: list[str] = []
-        """By the attempts that a later one continues."""
+        self._also_dropped: list[str] = []
+        """By the attempts that a later one continues, or by a stage."""
         self._first_output: float | None = None
 
     @property
@@ -53,8 +55,8 @@ class RunningCall(Generic[Result]):
     def dropped(self) -> list[str]:
         """What was left out of the request or weakened, for any of its choices."""
         if self._reused:
-            return list(self._reused.dropped)
-        names = [*self._dropped_earlier]
+            return list(dict.fromkeys(self._reused.dropped))
+        names = [*self._also_dropped]
         for attempt in self._latest.values():
             names += attempt.options.omissions.names
         if not self._latest:
@@ -76,7 +78,13 @@ class RunningCall(Generic[Result]):
         if call is self.call:
             return
         self.call, self.cache = call, earlier.cache
-        self._reused = Reused(earlier.target, earlier.finish, earlier.answer, earlier.dropped)
+        self._reused = replace(Reused.of(earlier), answer=earlier.answer)
+
+    def note_dropped(self, name: str) -> None:
+        """For a part of the finished answer that the client's API has no place for."""
+        self._also_dropped.append(name)
+        if self._reused:
+            self._reused = replace(self._reused, dropped=[*self._reused.dropped, name])
 
     def begin(self, attempt: Attempt[Any, object]) -> None:
         """Raises `LlmError` once the call has been aborted."""
@@ -100,7 +108,7 @@ class RunningCall(Generic[Result]):
         if self.call.reports_attempts:
             self._client.send(AttemptEnded(index + 1, record, failure), attempt.choice)
         if attempt.is_continued:
-            self._dropped_earlier += record.dropped
+            self._also_dropped += record.dropped
         if (output := attempt.first_output) is not None:
             self._first_output = min(output, self._first_output or output)
         return record
@@ -117,9 +125,9 @@ class RunningCall(Generic[Result]):
                 writers.append(record)
             if is_latest and record.choice == 0:
                 finish = record.finish
-        answer = Spend.of(writers)
-        if self._reused:
-            finish, answer = self._reused.finish, self._reused.answer
+        answer, continuations = Spend.of(writers), len(writers) - len(self._latest)
+        if reused := self._reused:
+            finish, answer, continuations = reused.finish, reused.answer, reused.continuations
         elif answer.usage is None and not failure:
             # Middleware has answered by itself, perhaps after attempts that failed.
             answer = Spend(Usage(0, 0), is_estimated=False, cost_usd=0)
@@ -139,7 +147,7 @@ class RunningCall(Generic[Result]):
             attempts=attempts,
             answer=answer,
             dropped=self.dropped,
-            continuations=len(writers) - len(self._latest),
+            continuations=continuations,
             skipped=self.skipped,
             cache=self.cache,
             is_streamed=call.hold is not None,

@@ -109,6 +109,8 @@ def log_call(call: CallRecord) -> None:
         "output_tokens": usage.output_tokens,
         "estimated": spend.is_estimated,
         "cost_usd": spend.cost_usd if spend.usage else 0.0,
+        "least_cost_usd": spend.least_cost_usd,
+        "dropped": call.dropped,
     }
     _write("warning" if outcome == "error" else "info", "call", fields)
 

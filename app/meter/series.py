@@ -130,9 +130,9 @@ class Series:
         self._count_tokens(attempt.usage, attempt.estimated or _NO_ESTIMATE)
         if attempt.cost is None:
             self._counter(metrics.unpriced).add(attempt.usage.total_tokens)
-        else:
-            self._counter(metrics.cost).add(attempt.cost.usd)
-            self._counter(metrics.savings).add(attempt.cost.saved_usd)
+        if cost := attempt.cost or attempt.least_cost:
+            self._counter(metrics.cost).add(cost.usd)
+            self._counter(metrics.savings).add(cost.saved_usd)
 
     def count_call(self, call: CallRecord) -> None:
         metrics, outcome = self._metrics, call.outcome

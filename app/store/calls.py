@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, RowMapping, Table, select, tuple_
+from sqlalchemy import ColumnElement, Connection, RowMapping, Table, exists, select, tuple_
 
 from app.call.records import NANOS_PER_USD
 from app.store.database import Database
@@ -26,6 +26,7 @@ from app.store.text import parse_time, storable, time_text
 
 _FILTERS: Final = (*DIMENSIONS, "requested", "client_id", "failure")
 PARAMETERS: Final = (*_FILTERS, "failed", "since", "until", "limit", "before")
+_TARGET: Final = {"provider", "model"}
 _HOUR_US: Final = 3600 * SECOND_US
 _CURSOR: Final = re.compile(r"([0-9]{1,18})-([\w-]{1,200})")
 _OUTCOMES: Final = {None: "ok", "ABORTED": "aborted"}
@@ -74,11 +75,11 @@ def _page(
     has_next: bool = True,
 ) -> Page:
     # A refused request has no target.
-    tables = [ledger] if {"provider", "model"} & set(filters) else [ledger, refusals]
+    tables = [ledger] if _TARGET & filters.keys() else [ledger, refusals]
     rows: list[RowMapping] = []
     with database.read() as connection:
         for table in tables:
-            wanted = [column_of(database, table, name) == value for name, value in filters.items()]
+            wanted = _matches(database, table, filters)
             query = select(table).where(*wanted, *_conditions(table, parameters))
             newest_first = query.order_by(table.c.started_at_us.desc(), table.c.call_id.desc())
             rows += connection.execute(newest_first.limit(limit + has_next)).mappings()
@@ -86,6 +87,21 @@ def _page(
         parts = _further_parts(connection, rows[:limit])
     calls = [_call(row, parts[_place(row)]) for row in rows[:limit]]
     return Page(calls, "{}-{}".format(*_place(rows[limit - 1])) if len(rows) > limit else None)
+
+
+def _matches(
+    database: Database, table: Table, filters: Parameters
+) -> Iterator[ColumnElement[bool]]:
+    """The filters on the target match any one that the call has tried."""
+    for name in filters.keys() - _TARGET:
+        yield column_of(database, table, name) == filters[name]
+    if names := _TARGET & filters.keys():
+        tried = ledger.alias("tried")
+        yield exists().where(
+            tried.c.started_at_us == table.c.started_at_us,
+            tried.c.call_id == table.c.call_id,
+            *[column_of(database, tried, name) == filters[name] for name in names],
+        )
 
 
 def _conditions(table: Table, parameters: Parameters) -> Iterator[ColumnElement[bool]]:
@@ -138,6 +154,7 @@ def _call(row: RowMapping, further_parts: Sequence[RowMapping]) -> dict[str, Any
     def total(name: str) -> int:
         return sum(part.get(name, 0) for part in (row, *further_parts))
 
+    cost_usd, is_priced = total("cost_nanos") / NANOS_PER_USD, not total("unpriced_tokens")
     return {
         "id": row["call_id"],
         "client_id": row["client_id"],
@@ -163,6 +180,7 @@ def _call(row: RowMapping, further_parts: Sequence[RowMapping]) -> dict[str, Any
         **{name: total(name) for name in TOKENS},
         "reasoning_tokens": total("reasoning_tokens"),
         "estimated": total("estimated_tokens") > 0,
-        "cost_usd": None if total("unpriced_tokens") else total("cost_nanos") / NANOS_PER_USD,
+        "cost_usd": cost_usd if is_priced else None,
+        "least_cost_usd": None if is_priced else cost_usd or None,
         "attempts": [msgspec.structs.asdict(attempt) for attempt in detail.attempts],
     }

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
-from sqlalchemy import JSON, ColumnElement, Table, cast, func
+from sqlalchemy import JSON, ColumnElement, FromClause, cast, func
 
 from app.call.attribution import LABEL_NAME
 from app.store.database import Database
@@ -48,7 +48,7 @@ def filters_in(parameters: Parameters, known: Collection[str]) -> dict[str, str]
     return {name: storable(value) for name, value in filters.items()}
 
 
-def column_of(database: Database, table: Table, name: str) -> ColumnElement[Any]:
+def column_of(database: Database, table: FromClause, name: str) -> ColumnElement[Any]:
     """Where a table has the value that a group or a filter names."""
     if name == "model":
         return table.c.provider + "/" + table.c.model

@@ -3,18 +3,22 @@
 import itertools
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from adapters import FailureCode
-from app.store import activity, ledger, tables
+from app.access.operations import editing
+from app.store import activity, audit, ledger, tables
 from app.store.calls import list_calls
+from app.store.keys import Key
 from app.store.ledger import record
 from app.store.report import Report
 from tests.accounts.support import accounts_for, create_key, entry, rows, until
 from tests.admin.support import ADMIN, ROUTE, error, get, new_key, new_team
 from tests.support import chat
 from tests.support.provider import sse
+from tests.support.weir import events
 
 DAYS = ("2026-01-31", "2026-02-01", "2026-02-02")
 
@@ -223,12 +227,62 @@ def test_health_follows_the_recent_attempts(weir):
     assert after(*[error()] * 4)["state"] == "failing"
 
 
-def test_usage_shows_what_a_budget_paid_for_a_call_that_is_partly_unpriced(serve, provider):
+@pytest.mark.parametrize("payer", ["key", "team", None])
+def test_all_agree_on_what_a_budget_paid_for_a_partly_unpriced_call(serve, provider, payer):
     route = ROUTE | {"adapter": "openai-compatible", "base_url": provider.url}
     weir = serve({"providers": {"a": route}}, api_key=ADMIN)
-    key = new_key(weir, budget_usd=100)
+    budgets = {payer: {"budget_usd": 100}}
+    team = new_team(weir, **budgets.get("team", {}))
+    key = new_key(weir, team=team, **budgets.get("key", {}))
     provider.script(chat.answer(sse({"choices": [], "service_tier": "rare"}), "Hi", completion=5))
-    assert "cost" not in weir.chat("a/m", headers=key).json()["usage"]
-    [row] = get(weir, "/admin/usage")
-    assert (row["cost_usd"], row["unpriced_tokens"]) == (get(weir, key.path)["spent_usd"], 15)
-    assert row["cost_usd"] == 5
+    receipt = events(weir.chat("a/m", headers=key, stream=True))[-2]["weir"]
+    [row], [call] = get(weir, "/admin/usage"), get(weir, "/admin/calls")["data"]
+    paid = 5 if payer else None
+    assert receipt.get("least_cost") == call["least_cost_usd"] == row["cost_usd"] == paid
+    assert (receipt.get("cost"), call["cost_usd"]) == (None, None)
+    assert weir.metric("weir_cost_usd_total") == (paid or 0)
+    assert weir.metric("weir_unpriced_tokens_total") == row["unpriced_tokens"] == 15
+    if payer:
+        assert get(weir, key.path if payer == "key" else f"/admin/teams/{team}")["spent_usd"] == 5
+
+
+def test_a_call_is_found_at_every_target_that_it_tried(weir):
+    key = new_key(weir)
+    weir.adapter("a").script(error(), error())
+    newest_first = [weir.chat("pair", headers=key).headers["x-request-id"] for _ in range(2)][::-1]
+
+    def found(**filters):
+        return [call["id"] for call in get(weir, "/admin/calls", key=key.name, **filters)["data"]]
+
+    assert found(provider="a") == found(model="a/m") == found(provider="b") == newest_first
+    assert found(provider="a", failed="false", limit=1) == newest_first[:1]
+    assert found(provider="a", model="b/m") == found(provider="spare") == []
+
+
+async def test_retention_shortens_the_audit_but_keeps_what_imports_need(
+    settings, database, monkeypatch
+):
+    def subjects():
+        return [change["subject"] for change in audit.read_audit(database, {}).data]
+
+    with monkeypatch.context() as past:
+        past.setattr(audit, "now_us", lambda: 1)
+        create_key(database, "old")
+        with editing(database, "test") as editor:
+            editor.add_key(Key("imported", "0" * 64), "import")
+            editor.note_imported_team("team", "their-id")
+        create_key(database, "last")
+    async with accounts_for(settings, ledger_retention_days=30):
+        await until(lambda: subjects() == ["last", "team", "imported"])
+    create_key(database, "new")
+    async with accounts_for(settings, ledger_retention_days=30):
+        await until(lambda: subjects() == ["new", "team", "imported"])
+    assert audit.read_audit(database, {}).data[0]["id"] == 5
+
+
+def test_reloads_push_only_reloads_out_of_the_audit(database, monkeypatch):
+    monkeypatch.setattr(audit, "MOST_RELOADS", 2)
+    create_key(database, "ada")
+    for number in range(5):
+        audit.note_reload(database, Path(str(number)), b"%d" % number, is_applied=number % 2)
+    assert [one["subject"] for one in audit.read_audit(database, {}).data] == ["4", "3", "ada"]

@@ -1,6 +1,7 @@
 """Chat's `functions` and `function_call`, which came before tools."""
 
 import pytest
+from msgspec.structs import replace
 
 from adapters import FinishKind, ReasoningBlock, Tool, ToolCallBlock, ToolChoice
 from tests.support.streams import says
@@ -50,3 +51,15 @@ def test_further_calls_are_left_out_and_named(weir):
     for _ in ("begun", "resumed"):
         kept = weir.http.post("/v1/chat/completions", json=ASK, headers={"idempotency-key": "two"})
         assert kept.headers["x-weir-dropped"] == "parallel_tool_calls"
+
+
+def test_further_calls_are_named_in_the_ledger_and_only_for_functions(weir):
+    weir.adapter().script(says(CALL, replace(CALL, id="two"), kind=FinishKind.TOOL_CALLS))
+    tools = [{"type": "function", "function": {"name": "weather"}}]
+    as_tools = ASK | {"functions": None, "tools": tools, "parallel_tool_calls": False}
+    further = ["parallel_tool_calls"]
+    for body, dropped in ((ASK, further), (ASK, further), (as_tools, [])):
+        answer = weir.http.post("/chat/completions", json=body, headers={"x-weir-cache-ttl": "9"})
+        call = weir.http.get(f"/admin/calls/{answer.headers['x-request-id']}").json()
+        assert call["dropped"] == answer.headers.get_list("x-weir-dropped") == dropped
+    assert len(weir.adapter().calls) == 1

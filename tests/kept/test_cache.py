@@ -52,6 +52,14 @@ def test_a_hit_is_a_whole_call_that_costs_nothing(pair, prompt):
     assert (last["weir"]["cache"], last["weir"]["attempts"], done) == ("hit", 0, "[DONE]")
 
 
+def test_a_hit_says_that_its_answer_was_continued(make_pair, prompt):
+    pair = make_pair(continuation="prompt")
+    pair.provider.script(chat.cut("One, two, "), chat.answer("three."))
+    for weir, result in ((pair.one, "miss"), (pair.two, "hit")):
+        receipt = events(weir.chat("p/m", prompt, CACHED, stream=True))[-2]["weir"]
+        assert (receipt["cache"], receipt.get("continuations")) == (result, 1)
+
+
 def test_a_hit_streams_on_every_api(pair, prompt):
     for weir in (pair.one, pair.two):
         with sdk(weir).responses.stream(model="cached", input=prompt) as stream:

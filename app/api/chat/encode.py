@@ -19,7 +19,7 @@ from adapters import (
 )
 from app.api.chat import answer
 from app.api.errors import Problem, openai_error
-from app.api.receipt import Receipt, receipt_of
+from app.api.receipt import receipt_of
 from app.api.unknown import laid_over, unknown_in, valid_for_openai
 from app.call.call import Generation
 from app.call.events import AttemptChosen, CallEvent
@@ -77,7 +77,7 @@ class ChatEncoder:
 
     async def finish(self, answered: Answered[Choices]) -> bytes:
         events, record = [], answered.record
-        receipt = self.receipt(answered)
+        receipt = receipt_of(record)
         for state, (whole, _) in zip(self._choices, answered.result, strict=True):
             events += self._withheld_until_finish(state, whole)
             kind = whole.reason.kind
@@ -94,9 +94,6 @@ class ChatEncoder:
 
     def fail(self, problem: Problem, record: CallRecord) -> bytes:
         return error_event(problem, record)
-
-    def receipt(self, answered: Answered[Choices]) -> Receipt:
-        return receipt_of(answered.record)
 
     def calls_field(self, calls: list[JsonObject]) -> bytes:
         return b'"tool_calls":' + _json(calls) if calls else b""

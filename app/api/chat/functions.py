@@ -1,17 +1,12 @@
 """The answer to a request with `functions`, which came before tools: one call, with no id."""
 
-from typing import Final
-
 import msgspec
 
 from adapters import JsonObject, ToolCallDelta
 from app.api.chat.answer import completion
 from app.api.chat.encode import ChatEncoder, ChoiceState
-from app.api.receipt import Receipt
 from app.call.operations import Choices
 from app.call.outcome import Answered
-
-_FURTHER_CALLS: Final = "parallel_tool_calls"
 
 
 class FunctionCallEncoder(ChatEncoder):
@@ -25,11 +20,6 @@ class FunctionCallEncoder(ChatEncoder):
         first = next((call["function"] for call in calls if call["index"] == 0), None)
         return b'"function_call":' + msgspec.json.encode(first) if first else b""
 
-    def receipt(self, answered: Answered[Choices]) -> Receipt:
-        receipt = super().receipt(answered)
-        receipt.dropped = dropped_from(answered)
-        return receipt
-
 
 async def function_completion(answered: Answered[Choices]) -> JsonObject:
     body: JsonObject = msgspec.to_builtins(await completion(answered))
@@ -39,9 +29,3 @@ async def function_completion(answered: Answered[Choices]) -> JsonObject:
         if choice["finish_reason"] == "tool_calls":
             choice["finish_reason"] = "function_call"
     return body
-
-
-def dropped_from(answered: Answered[Choices]) -> list[str]:
-    """A model may make several calls although it was asked for one. The others are left out."""
-    has_more = any(len(answer.tool_calls) > 1 for answer, _ in answered.result)
-    return list(dict.fromkeys([*answered.record.dropped, *([_FURTHER_CALLS] if has_more else [])]))
