@@ -8,10 +8,12 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from adapters.contract.billing import Billing, used
+from adapters.contract.billing import used
 from adapters.contract.chunks import Usage
 from adapters.contract.failures import Failure, FailureCode, LlmError
 from adapters.contract.forwarding import Forwarded, ForwardOptions
+from adapters.dialects.chat.shapes import WireCharge
+from adapters.dialects.chat.usage import read_billing
 from adapters.http.adapter import HttpAdapter, WireRequest
 from adapters.http.errors import classify
 from adapters.http.framing import SseFramer
@@ -98,14 +100,14 @@ def _summary(data: bytes) -> _Summary:
 
 
 def _usage(reported: object, path: str) -> Usage | None:
-    """None unless it is in tokens. Some providers count seconds, or searches."""
+    """None unless it has tokens or a cost. Some providers count only seconds, or searches."""
     if not isinstance(reported, dict):
         return None
     output = _count(reported, "output_tokens", "completion_tokens")
     prompt = _count(reported, "input_tokens", "prompt_tokens")
-    prompt = prompt or max(_count(reported, "total_tokens") - output, 0)
-    if not (prompt or output):
-        return None
+    # What only the total has is output if the API makes any, and otherwise more of the input.
+    rest = max(_count(reported, "total_tokens") - prompt - output, 0)
+    prompt, output = (prompt, output + rest) if prompt and output else (prompt + rest, output)
     inputs = reported.get("input_tokens_details") or reported.get("input_token_details")
     outputs = reported.get("output_tokens_details")
     # Without details, all of the output is what the API makes.
@@ -120,7 +122,10 @@ def _usage(reported: object, path: str) -> Usage | None:
             "output_audio_tokens": output if path.endswith("/speech") else 0,
         }
     )
-    return Usage(prompt, output).billed(Billing(units=units))
+    billing = read_billing(None, None, units, msgspec.convert(reported, WireCharge))
+    if not (prompt or output or billing.cost_usd):
+        return None
+    return Usage(prompt, output).billed(billing)
 
 
 def _count(counts: object, *names: str) -> int:

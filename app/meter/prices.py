@@ -84,15 +84,17 @@ def _cost_of_request(route: Route, asked: str, usage: Usage, at: float) -> Cost 
     billing = usage.billing
     rates = _rates(route, asked, billing, usage.prompt_tokens, at)
     saved = rates.saved_nanos(usage) if rates and usage.cache_read_tokens else 0
-    if billing.cost_usd is not None and not _is_priced_by_owner(route, asked, billing.model):
+    if billing.cost_usd is not None and not _is_priced_by_owner(route, asked, usage):
         return Cost(round(billing.cost_usd * NANOS_PER_USD), saved)
     if rates is None or (billing.units and not rates.knows(usage)):
         return None
     return Cost(rates.nanos(usage), saved)
 
 
-def _is_priced_by_owner(route: Route, asked: str, served: str | None) -> bool:
-    return route.info.free or _configured_price(route, asked, served) is not None
+def _is_priced_by_owner(route: Route, asked: str, usage: Usage) -> bool:
+    """A price for tokens says nothing of an answer that counts none."""
+    price = _configured_price(route, asked, usage.billing.model)
+    return route.info.free or (price is not None and bool(usage.total_tokens or price.request))
 
 
 def _configured_price(route: Route, asked: str, served: str | None) -> Price | None:

@@ -98,6 +98,20 @@ def test_reported_tokens_are_priced_and_a_guess_is_not(weir, provider):
     assert weir.metric("weir_unpriced_tokens_total") == 4
 
 
+def test_the_providers_total_and_cost_are_counted(weir, provider):
+    for model, usage, tokens, usd in [
+        ("tokens", {"prompt_tokens": 10, "total_tokens": 70}, 70, 0.07),
+        ("unlisted", {"total_tokens": 70, "cost": 2}, 70, 2),
+        ("unlisted", {"search_units": 1, "cost": 2}, 0, 2),
+        ("tokens", {"search_units": 1, "cost": 2}, 0, 2),
+        ("flat", {"search_units": 1, "cost": 2}, 0, 0.25),
+    ]:
+        provider.script(Reply.json({"results": [], "usage": usage}))
+        answer = weir.http.post("/rerank", json={"model": f"one/{model}", "query": "Hi"})
+        call = weir.http.get(f"/admin/calls/{answer.headers['x-request-id']}").json()
+        assert (call["input_tokens"], call["cost_usd"]) == (tokens, usd)
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [
