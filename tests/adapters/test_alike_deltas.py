@@ -12,6 +12,7 @@ from adapters.dialects.chat.decode import ChatDecoder
 from tests.support.chat import DONE, delta, text, usage
 
 TEXTS = ["a", " déjà", '"', "\\", "\n\n", "", "<think>", "</think>", "🌍", '"content":"', '"}}]}']
+TEXTS.append(',"obfuscation":"a"}\n\n')
 OTHER_DELTAS = [
     {"reasoning_content": "Hm."},
     {"reasoning": "Hm.", "content": ""},
@@ -29,6 +30,9 @@ OTHER_EVENTS = [
     text("\ud83c"),
     text("\udf0d"),
     text("a").replace(b'"a"', b'"a"b"'),
+    text("a").replace(b'"a"', b'"a" "b"'),
+    text("a").replace(b'"a"', b'"a"\n"b"'),
+    text("a").replace(b'"a"', b'"a\\"'),
 ]
 
 
@@ -39,19 +43,24 @@ def decoded(reads):
     return [chunk for read in reads for chunk in decoder.feed(read)] + decoder.close()
 
 
-def random_event(random):
+def padded(event, letters):
+    return b'%b,"obfuscation":"%b"}\n\n' % (event.removesuffix(b"}\n\n"), b"x" * letters)
+
+
+def random_event(random, is_padded):
     if random.random() < 0.05:
         return random.choice(OTHER_EVENTS)
     is_usual = random.random() < 0.85
     fields = {"content": random.choice(TEXTS)} if is_usual else random.choice(OTHER_DELTAS)
     chunk = {"choices": [{"index": 0, "delta": fields, "finish_reason": None}]}
-    return b"data: %b\n\n" % json.dumps(chunk, ensure_ascii=random.random() < 0.3).encode()
+    event = b"data: %b\n\n" % json.dumps(chunk, ensure_ascii=random.random() < 0.3).encode()
+    return padded(event, random.randrange(9)) if is_padded else event
 
 
 def test_a_stream_reads_the_same_as_when_no_two_deltas_are_alike():
     for seed in range(500):
         random = Random(seed)
-        events = [*(random_event(random) for _ in range(25)), delta("stop"), DONE]
+        events = [*(random_event(random, seed % 2) for _ in range(25)), delta("stop"), DONE]
         stream = b"".join(events)
         cuts = sorted(random.sample(range(len(stream)), random.choice([0, 3, 40])))
         pieces = [stream[start:end] for start, end in pairwise([0, *cuts, len(stream)])]
@@ -66,13 +75,15 @@ def without_ids(chunks):
     return re.sub(r"call_\w+", "", repr(chunks))
 
 
+@pytest.mark.parametrize("is_padded", [False, True])
 @pytest.mark.parametrize("reads", [lambda events: events, lambda events: [b"".join(events)]])
-def test_only_the_first_of_alike_deltas_is_parsed(monkeypatch, reads):
+def test_only_the_first_of_alike_deltas_is_parsed(monkeypatch, reads, is_padded):
     parsed, on_event = [], ChatDecoder.on_event
     monkeypatch.setattr(
         ChatDecoder, "on_event", lambda self, event: on_event(self, parsed.append(event) or event)
     )
     words = [f"word {number}" for number in range(50)]
-    chunks = decoded(reads([*map(text, words), delta("stop"), DONE]))
+    events = [padded(text(word), at) if is_padded else text(word) for at, word in enumerate(words)]
+    chunks = decoded(reads([*events, delta("stop"), DONE]))
     assert [chunk.text for chunk in chunks if isinstance(chunk, TextDelta)] == words
     assert len(parsed) == 3

@@ -23,7 +23,7 @@ from adapters.dialects.chat.shapes import (
     WireToolCall,
     WireUrl,
 )
-from adapters.dialects.chat.template import DeltaTemplate
+from adapters.dialects.chat.template import PADDING, DeltaTemplate
 from adapters.dialects.chat.unknown import UnknownReader
 from adapters.dialects.chat.usage import read_billing, read_usage
 from adapters.http.decoder import StreamDecoder
@@ -36,7 +36,7 @@ _NO_CHOICE: Final = WireChoice()
 _NO_GROQ: Final = WireGroq()
 _OPEN_BRACE: Final = ord("{")
 _IMPOSSIBLE_LOGPROB: Final = -9999.0
-# Some servers pad or number each delta, so that no two are alike.
+# Some servers number each delta, so that no two are alike.
 _TEMPLATES_IN_VAIN: Final = 3
 # Of a read's events, so many are taken singly. More would make a flood of tiny ones costly.
 _STEPS: Final = 3
@@ -72,6 +72,8 @@ class ChatDecoder(StreamDecoder):
 
     def _read_events(self, data: bytes) -> None:
         """The first few one by one, since each may become the template of those that follow."""
+        if data.find(b'"obfuscation"') >= 0:
+            data = PADDING.sub(b"", data)
         start = steps = 0
         while not self.out.finished:
             if self._template and self._framer.is_between_events:
