@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 from typing import Any, Final
 
@@ -25,6 +26,7 @@ MOST_MODELS: Final = 1000
 MOST_UNUSED_MODELS: Final = 100
 """A call without tokens meets this bound, so that mistyped names leave room for real ones."""
 OTHER: Final = "(other)"
+_ROWS_PER_INSERT: Final = 32
 _EPOCH: Final = date(1970, 1, 1)
 _STORED: Final = select(*ledger.primary_key).where(
     ledger.c.started_at_us.in_(bindparam("times", expanding=True))
@@ -151,8 +153,18 @@ def _insert(connection: Connection, entries: Collection[Entry]) -> None:
     # SQLite's driver is slow to bind None, so a column that no entry fills is left out.
     filled = tuple(name for name in _OPTIONAL if any(map(attrgetter(name), entries)))
     statement = _compiled_insert(connection.dialect, filled)
-    to_row = attrgetter(*statement.positiontup) if statement.positiontup else asdict
-    connection.exec_driver_sql(statement.string, list(map(to_row, entries)))
+    if not statement.positiontup:
+        connection.exec_driver_sql(statement.string, list(map(asdict, entries)))
+        return
+    rows = list(map(attrgetter(*statement.positiontup), entries))
+    # After each statement SQLite's driver takes the interpreter from the event loop, so a
+    # statement for each row would cost half as much again.
+    further_rows = f", ({', '.join('?' * len(rows[0]))})" * (_ROWS_PER_INSERT - 1)
+    while len(rows) >= _ROWS_PER_INSERT:
+        some, rows = rows[:_ROWS_PER_INSERT], rows[_ROWS_PER_INSERT:]
+        connection.exec_driver_sql(statement.string + further_rows, tuple(chain(*some)))
+    if rows:
+        connection.exec_driver_sql(statement.string, rows)
 
 
 @lru_cache(maxsize=64)
