@@ -1,11 +1,9 @@
 """Runs a call through the pipeline, and answers its request: whole, or as a stream."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from types import AsyncGeneratorType
+from collections.abc import Awaitable, Callable
 from typing import Any, Generic
 
-import msgspec
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
@@ -16,9 +14,9 @@ from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
 from app.api.headers import call_headers, failure_response
 from app.api.outbox import Outbox
-from app.api.raw_body import RawBody
 from app.api.resume.once import stream_once, whole_once
 from app.api.streaming import SSE_HEADERS, LiveResponse, keep_alive
+from app.api.whole_body import WholeBody
 from app.call.call import Call
 from app.call.events import CallEvent
 from app.call.operations import Result
@@ -32,18 +30,19 @@ async def whole(
     call: Call[Any, Result],
     answer_of: Callable[[Answered[Result]], Awaitable[object]],
 ) -> Response:
-    """`answer_of` gives a value for JSON, the pieces of a very long JSON text, or a `RawBody`."""
+    """`answer_of` gives what `WholeBody.of` takes."""
     if key := request.idempotency_key:
         return await whole_once(request, key, call, answer_of)
-    body = _Body(answer_of)
-    running = RunningCall(await call.estimated(), body)
+    sink = _WholeSink(answer_of)
+    running = RunningCall(await call.estimated(), sink)
     with DisconnectWatch(request.http.scope, request.http.receive, running):
         outcome = await request.gateway.pipeline.run(running)
     if isinstance(outcome, Failed):
         return failure_response(request, running, outcome)
+    body, headers = sink.body, call_headers(running, outcome)
     if isinstance(body.content, bytes):
-        return Response(body.content, 200, call_headers(running, outcome), body.media_type)
-    return StreamingResponse(body.content, 200, call_headers(running, outcome), body.media_type)
+        return Response(body.content, 200, headers, body.media_type)
+    return StreamingResponse(body.content, 200, headers, body.media_type)
 
 
 async def stream(
@@ -92,24 +91,17 @@ async def _run_streamed(
         outbox.close()
 
 
-class _Body(Generic[Result]):
+class _WholeSink(Generic[Result]):
     """The sink of an answer that is sent whole. No event concerns it."""
 
     full = False
+    body: WholeBody
 
     def __init__(self, answer_of: Callable[[Answered[Result]], Awaitable[object]]) -> None:
-        self.media_type = "application/json"
-        self.content: bytes | AsyncGenerator[bytes] = b""
         self._answer_of = answer_of
 
     async def prepare(self, answered: Answered[Result]) -> None:
-        answer = await self._answer_of(answered)
-        if type(answer) is RawBody:
-            self.content, self.media_type = answer
-        elif type(answer) is AsyncGeneratorType:
-            self.content = answer
-        else:
-            self.content = msgspec.json.encode(answer)
+        self.body = WholeBody.of(await self._answer_of(answered))
 
     def send(self, event: CallEvent, choice: int) -> None: ...
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from fastapi import APIRouter, Request, Response
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from adapters import Failure, FailureCode, Forwarded, ForwardOptions, JsonObject, Omissions
 from adapters.toolkit import invalid_request, is_large_request, offload
@@ -15,9 +15,9 @@ from app.api.errors import Problem, openai_error_response
 from app.api.fields import unknown_fields
 from app.api.forward.form import Form
 from app.api.memory import current_share
-from app.api.raw_body import RawBody
 from app.api.respond import whole
 from app.api.upload import receive_body
+from app.api.whole_body import WholeBody
 from app.call.call import ApiName
 from app.call.operations import FORWARD
 from app.call.outcome import Answered
@@ -90,12 +90,11 @@ async def _read_form(request: ApiRequest, content_type: str) -> Form:
     return await offload(Form, content_type, body)
 
 
-async def _answer(answered: Answered[Forwarded]) -> Raw | RawBody | AsyncGenerator[bytes]:
+async def _answer(answered: Answered[Forwarded]) -> WholeBody:
     body, media_type = answered.result.body, answered.result.media_type
     current_share().has_whole_answer = True
-    if len(body) <= _PIECE_BYTES:
-        return Raw(body) if "json" in media_type else RawBody(body, media_type)
-    return _pieces(body) if "json" in media_type else RawBody(_pieces(body), media_type)
+    content = body if len(body) <= _PIECE_BYTES else _pieces(body)
+    return WholeBody(content) if "json" in media_type else WholeBody(content, media_type)
 
 
 async def _pieces(body: bytes) -> AsyncGenerator[bytes]:

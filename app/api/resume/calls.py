@@ -3,10 +3,8 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from types import AsyncGeneratorType
 from typing import Any, Final, Generic, TypeAlias
 
-import msgspec
 from fastapi import Response
 
 from adapters import LlmError
@@ -15,7 +13,7 @@ from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
 from app.api.headers import call_headers, failure_response
 from app.api.memory import current_share
-from app.api.raw_body import RawBody
+from app.api.whole_body import WholeBody
 from app.call.call import Call
 from app.call.events import CallEvent
 from app.call.operations import Result
@@ -113,15 +111,13 @@ class LoggedBody(LoggedCall[Result]):
     def send(self, event: CallEvent, choice: int) -> None: ...
 
     async def prepare(self, answered: Answered[Result]) -> None:
-        answer = await self._answer_of(answered)
-        if type(answer) is RawBody:
-            answer, self._media_type = answer
-        if type(answer) is AsyncGeneratorType:
-            self._pieces = [piece async for piece in answer]
+        body = WholeBody.of(await self._answer_of(answered))
+        content, self._media_type = body.content, body.media_type
+        if isinstance(content, bytes):
+            starts = range(0, len(content), _PIECE_BYTES)
+            self._pieces = [content[start : start + _PIECE_BYTES] for start in starts]
         else:
-            text = answer if type(answer) is bytes else msgspec.json.encode(answer)
-            starts = range(0, len(text), _PIECE_BYTES)
-            self._pieces = [text[start : start + _PIECE_BYTES] for start in starts]
+            self._pieces = [piece async for piece in content]
 
     async def _ending(self, outcome: Outcome[Result] | Problem) -> _End:
         if not isinstance(outcome, Answered):
