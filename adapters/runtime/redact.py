@@ -1,137 +1,101 @@
 """Middleware that masks well-known forms of credential before a provider sees them."""
 
+import base64
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
-from itertools import accumulate, chain, groupby, pairwise
+from functools import partial
+from itertools import groupby
 from typing import Any, Final
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters.contract.chunks import StreamChunk
-from adapters.contract.messages import (
-    BlockFields,
-    Citation,
-    Message,
-    ProviderBlock,
-    TextBlock,
-    ToolCallBlock,
-    ToolResultBlock,
-)
-from adapters.contract.options import CallOptions, NativeFields
+from adapters.contract.messages import JsonObject, MediaBlock, ReasoningBlock, TextBlock
+from adapters.contract.options import CallOptions, ProviderTool
 from adapters.offload import offload
+from adapters.runtime.credentials import masked_text, with_whole_credentials
 
-# Reasoning stays as it is: it came from the provider, which may have signed it.
-_TEXT_FIELDS: Final[dict[type, tuple[str, ...]]] = {
-    Message: ("content", "unknown"),
-    TextBlock: ("text", "citations", "unknown"),
-    ToolCallBlock: ("arguments", "unknown"),
-    ToolResultBlock: ("content", "unknown"),
-    ProviderBlock: ("data", "stand_in"),
-    Citation: ("cited_text", "native"),
-    BlockFields: ("fields",),
-    NativeFields: ("fields",),
-}
+# Every field is masked but these, which route the call or hold the provider's own signatures.
+_KEPT_ATTRIBUTES: Final = frozenset({"provider", "model", "caller", "replay_state"})
 # `mcp_servers` defines tools, and its tokens are meant for the provider.
 _OPAQUE_FIELDS: Final = frozenset(
     {"encrypted_content", "encrypted_index", "mcp_servers", "signature", "thoughtSignature"}
 )
-
-# Each begins with fixed text, and never goes back over what it has read. None takes a quote, so
-# the JSON of a tool call stays valid.
-_FORMS: Final = {
-    "private_key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY( BLOCK)?-----"
-    # Its lines may be numbered, quoted or commented out, and escaped more than once.
-    r"([\w+/=\s:,.→|>#*]|\\++[nrtu/]|-(?!----))*+"
-    r"(-?-----END [A-Z ]{0,30}PRIVATE KEY( BLOCK)?-----)?",
-    "aws_key": r"(AKIA|ASIA)[A-Z0-9]{16}\b",
-    "api_key": r"sk-(?=[\w-]{0,40}[A-Z0-9])[\w-]{20,}+|(gsk_|xai-|hf_|pplx-|r8_)[A-Za-z0-9]{30,}+",
-    "github_token": r"gh[pousr]_[A-Za-z0-9]{36,}+|github_pat_\w{50,}+",
-    "gitlab_token": r"glpat-[\w-]{20,}+",
-    "google_key": r"AIza[\w-]{35}|ya29\.[\w-]{30,}+",
-    "slack_token": r"xox[abeoprs]-[A-Za-z0-9-]{10,}+",
-    "stripe_key": r"[sr]k_(live|test)_[A-Za-z0-9]{16,}+",
-    "package_token": r"npm_[A-Za-z0-9]{36}|pypi-[\w-]{50,}+",
-    "jwt": r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}+",
-}
-# Not within a word, though it may follow a character that JSON or a URL has escaped.
-_START: Final = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=\\u\w{4})|(?<=%[0-9A-F]{2}))"
-# The end of a terminal's colour code, and the minus of a diff.
-_LEAD: Final = r"(?P<lead>(?:(?<=[\[;])\d{0,3}[mK])?-?)"
-_ANY_FORM: Final = "|".join(f"(?P<{name}>{form})" for name, form in _FORMS.items())
-_CREDENTIAL: Final = re.compile(f"{_START}{_LEAD}(?:{_ANY_FORM})", re.ASCII)
-_NAMED: Final = re.compile(
-    r"(?P<name>:\\?/\\?/[^\s:/@\"\\]{0,100}+:(?=[^\s/@\"\\]{1,200}+@)"
-    r"|(?i:secret_?access_?key)[\\\"' ]{0,20}[=:][\\\"' ]{0,20}(?=[\w/+]{40}))"
-    r"[^\s@\"'\\]++"
-)
-_WORD: Final = re.compile("[A-Z]?[a-z]*")
+_TOOL_ACCESS: Final = re.compile("auth|headers|network_policy|api_?key|url", re.IGNORECASE)
+_INLINE_FILE: Final = re.compile(r"data:[\w/+.-]{0,100};base64,[\w+/=]*+")
+_TEXT_MEDIA: Final = re.compile(r"text/.*|application/(.*\+|x-)?(json|xml|yaml|sh)\b.*")
 
 
 async def redact(
     options: CallOptions, proceed: Callable[[CallOptions], AsyncGenerator[StreamChunk]]
 ) -> AsyncGenerator[StreamChunk]:
     """The same text is always masked the same way, so the provider's prompt cache keeps hitting."""
-    async for chunk in proceed(await offload(_redacted, options)):
+    mask = partial(masked_text, options.omissions)
+    async for chunk in proceed(await offload(_masked, options, mask)):
         yield chunk
 
 
-def _redacted(options: CallOptions) -> CallOptions:
-    def mask(text: str) -> str:
-        return _NAMED.sub(mask_value, _CREDENTIAL.sub(mask_credential, text))
-
-    def mask_credential(found: re.Match[str]) -> str:
-        options.omissions.note(f"redact.{found.lastgroup}")
-        return f"{found['lead']}[redacted:{found.lastgroup}]"
-
-    def mask_value(found: re.Match[str]) -> str:
-        options.omissions.note("redact.password")
-        return f"{found['name']}[redacted]"
-
-    return replace(
-        options,
-        messages=_masked(options.messages, mask),
-        extra=_masked(options.extra, mask),
-        native=_masked(options.native, mask),
-        hints=_masked(options.hints, mask),
-    )
-
-
 def _masked(value: Any, mask: Callable[[str], str]) -> Any:
-    """Every text in it, also in blocks and fields that Weir passes on unread."""
+    """Every text in it, so that a field which is added later is masked too."""
     if isinstance(value, str):
-        return mask(value)
+        return value if _INLINE_FILE.fullmatch(value) else mask(value)
     if isinstance(value, list | tuple):
         return type(value)(_masked(item, mask) for item in _unsplit(value))
-    if isinstance(value, dict) and value.get("type") != "base64":
+    if isinstance(value, dict):
         return {
-            name: item if name in _OPAQUE_FIELDS else _masked(item, mask)
+            _masked(name, mask): item if _is_opaque(name, value) else _masked(item, mask)
             for name, item in value.items()
         }
-    if names := _TEXT_FIELDS.get(type(value)):
-        return replace(value, **{name: _masked(getattr(value, name), mask) for name in names})
-    return value
+    return _masked_struct(value, mask) if isinstance(value, Struct) else value
+
+
+def _is_opaque(name: str, fields: JsonObject) -> bool:
+    if name == "data":
+        return fields.get("type") == "base64"
+    # In a schema, a parameter may have the name of a signature.
+    return name in _OPAQUE_FIELDS and not isinstance(fields[name], dict)
+
+
+def _masked_struct(value: Struct, mask: Callable[[str], str]) -> Struct:
+    changes: JsonObject = {}
+    if isinstance(value, ReasoningBlock) and value.replay_state:
+        # The provider wrote it, and refuses it with any change.
+        return value
+    if isinstance(value, MediaBlock):
+        # The provider needs the signature in an address to fetch the file.
+        changes = {"url": value.url, "data": _masked_file(value, mask)}
+    elif isinstance(value, ProviderTool):
+        changes = {"spec": _masked_tool(value.spec, mask)}
+    for name in value.__struct_fields__:
+        if (field := getattr(value, name)) and not (name in changes or name in _KEPT_ATTRIBUTES):
+            changes[name] = _masked(field, mask)
+    return replace(value, **changes)
+
+
+def _masked_file(media: MediaBlock, mask: Callable[[str], str]) -> str | None:
+    if not (media.data and _TEXT_MEDIA.fullmatch(media.media_type or "")):
+        return media.data
+    try:
+        # Credentials are ASCII, and Latin-1 gives every other byte back as it was.
+        text = base64.b64decode(media.data + "==", altchars="-_").decode("latin-1")
+    except ValueError:
+        return media.data
+    masked = mask(text)
+    return media.data if masked == text else base64.b64encode(masked.encode("latin-1")).decode()
+
+
+def _masked_tool(spec: JsonObject, mask: Callable[[str], str]) -> JsonObject:
+    """The provider runs such a tool itself, with the address and the credentials that it has."""
+    masked = dict(spec)
+    for name, item in spec.items():
+        if not _TOOL_ACCESS.search(name):
+            is_section = isinstance(item, dict)
+            masked[name] = _masked_tool(item, mask) if is_section else _masked(item, mask)
+    return masked
 
 
 def _unsplit(items: Iterable[Any]) -> Iterator[Any]:
     for kind, group in groupby(items, type):
         run = list(group)
-        yield from _with_whole_credentials(run) if kind is TextBlock and len(run) > 1 else run
-
-
-def _with_whole_credentials(blocks: list[TextBlock]) -> Iterator[TextBlock]:
-    """Moves a credential that spans several blocks into the one where it begins."""
-    joined = "".join(block.text for block in blocks)
-    ends = list(accumulate(len(block.text) for block in blocks))
-    for found in chain(_CREDENTIAL.finditer(joined), _NAMED.finditer(joined)):
-        start, end = found.span()
-        first = bisect_right(ends, start)
-        # A plain word behind a whole credential is the start of the next text.
-        if _WORD.fullmatch(joined, ends[first], end) and found.re.match(joined, start, ends[first]):
-            continue
-        # A password is known by the @ behind it.
-        end += joined.startswith("@", end)
-        for at in range(first, bisect_left(ends, end)):
-            ends[at] = end
-    for block, (start, end) in zip(blocks, pairwise([0, *ends]), strict=True):
-        yield replace(block, text=joined[start:end])
+        yield from with_whole_credentials(run) if kind is TextBlock and len(run) > 1 else run

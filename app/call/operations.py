@@ -17,7 +17,7 @@ from adapters import (
     Message,
 )
 from app.call import estimates
-from app.call.texts import texts_in, with_texts
+from app.call.texts import TEXT_FIELDS, texts_in, with_texts
 from app.config.routes import Target
 
 AnyOptions: TypeAlias = CallOptions | EmbedOptions | ForwardOptions
@@ -89,8 +89,14 @@ def _inputs_from_conversation(options: EmbedOptions, changed: CallOptions) -> Em
     return replace(options, provider=changed.provider, model=changed.model)
 
 
+def _fields_as_conversation(options: ForwardOptions) -> CallOptions:
+    others = {name: value for name, value in options.fields.items() if name not in TEXT_FIELDS}
+    return replace(_as_conversation(options, texts_in(options.fields)), extra=others)
+
+
 def _fields_from_conversation(options: ForwardOptions, changed: CallOptions) -> ForwardOptions:
-    fields = with_texts(options.fields, [message.text for message in changed.messages])
+    shown = {name: value for name, value in options.fields.items() if name in TEXT_FIELDS}
+    fields = changed.extra | with_texts(shown, [message.text for message in changed.messages])
     return replace(options, provider=changed.provider, model=changed.model, fields=fields)
 
 
@@ -115,6 +121,6 @@ FORWARD: Final = Operation[ForwardOptions, Forwarded](
     prompt_tokens=lambda options: estimates.input_tokens(texts_in(options.fields)),
     # Such calls share no prompt cache, so each may go anywhere.
     affinity=lambda _: secrets.token_hex(8),
-    as_conversation=lambda options: _as_conversation(options, texts_in(options.fields)),
+    as_conversation=_fields_as_conversation,
     from_conversation=_fields_from_conversation,
 )

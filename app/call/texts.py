@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from adapters import JsonObject
 
-_TEXT_FIELDS: Final = frozenset(
+TEXT_FIELDS: Final = frozenset(
     {"input", "query", "documents", "texts", "text", "prompt", "instructions"}
 )
 # Inside a text field, such as a document to rank, every field is text but these.
@@ -31,7 +31,7 @@ def with_texts(fields: JsonObject, texts: Iterable[str]) -> JsonObject:
 
 def _with_changed(fields: JsonObject, change: Callable[[str], str]) -> JsonObject:
     return {
-        name: _mapped(value, change) if name in _TEXT_FIELDS else value
+        name: _mapped(value, change) if name in TEXT_FIELDS else value
         for name, value in fields.items()
     }
 
