@@ -1,8 +1,6 @@
 """The one path of every call: it is admitted, goes through its stages, and ends here."""
 
 import asyncio
-import logging
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Final, TypeAlias
@@ -28,9 +26,8 @@ from app.dispatch.schedule import Dispatcher
 from app.dispatch.suggestions import ModelSuggestions
 from app.kept.cache import Cache
 from app.kept.results import CachedChoices, CachedEmbeddings
+from app.meter.log import log_bug
 from app.store.expiring import ExpiringStore
-
-logger = logging.getLogger("weir")
 
 Observer: TypeAlias = Callable[[CallRecord], None]
 
@@ -146,7 +143,7 @@ class Pipeline:
             failure = error.failure
             return Failed(failure, running.record(failure), isinstance(error, RetryLaterError))
         except Exception as error:
-            _log_bug(error)
+            log_bug(error)
             return Failed(_BUG, running.record(_BUG))
 
     def _end(
@@ -159,13 +156,7 @@ class Pipeline:
             try:
                 observe(outcome.record)
             except Exception as error:
-                _log_bug(error)
+                log_bug(error)
         if reservation:
             self._budget_queue.look_again()
         running.sink.end(outcome)
-
-
-def _log_bug(error: Exception) -> None:
-    """Without the exception's own words, which may quote a prompt or a key."""
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("Unexpected %s at:\n%s", type(error).__name__, frames)

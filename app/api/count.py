@@ -8,7 +8,7 @@ from typing import Final
 from fastapi import Response
 from msgspec.structs import replace
 
-from adapters import CallOptions, LlmError, LlmRuntime
+from adapters import CallOptions, FailureCode, LlmError, LlmRuntime
 from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
 from app.api.json_response import json_response
@@ -29,7 +29,14 @@ async def count(
         name = call.destination.name
         message = f"This key may not use {name[:200]!r}. /v1/models lists what it may."
         raise RefusalError("permission_denied", message)
-    return await through_middleware(call, partial(_count, request.gateway.runtime, answer_of))
+    work = partial(_count, request.gateway.runtime, answer_of)
+    try:
+        # Nothing else ends a count whose client has left.
+        async with asyncio.timeout(2 * _PATIENCE_S):
+            return await through_middleware(call, work)
+    except TimeoutError:
+        message = "The gateway's middleware took too long over this count. Try again."
+        raise LlmError.of(FailureCode.TIMEOUT, message) from None
 
 
 async def _count(

@@ -12,8 +12,10 @@ from adapters import (
     CallOptions,
     Embeddings,
     EmbedOptions,
+    FailureCode,
     Forwarded,
     ForwardOptions,
+    LlmError,
     Message,
 )
 from app.call import estimates
@@ -77,6 +79,17 @@ def _as_conversation(options: AnyOptions, texts: Sequence[str]) -> CallOptions:
     )
 
 
+def _changed_texts(changed: CallOptions, count: int) -> list[str]:
+    """Each result belongs to the text in its place, so no text may come or go."""
+    texts = [message.text for message in changed.messages if message.role == "user"]
+    if len(texts) != count:
+        message = "The gateway's middleware added or removed a text, which this API cannot take."
+        raise LlmError.of(FailureCode.SERVER, message)
+    if len(changed.messages) > count:
+        changed.omissions.note("middleware.messages")
+    return texts
+
+
 def _inputs_as_conversation(options: EmbedOptions) -> CallOptions:
     shown = _as_conversation(options, [one for one in options.inputs if isinstance(one, str)])
     return replace(shown, hints=options.hints, extra=options.extra)
@@ -84,7 +97,8 @@ def _inputs_as_conversation(options: EmbedOptions) -> CallOptions:
 
 def _inputs_from_conversation(options: EmbedOptions, changed: CallOptions) -> EmbedOptions:
     """Token ids were not shown, and stay."""
-    inputs = [message.text for message in changed.messages] or options.inputs
+    count = sum(isinstance(one, str) for one in options.inputs)
+    inputs = _changed_texts(changed, count) or options.inputs
     options = replace(options, inputs=inputs, hints=changed.hints, extra=changed.extra)
     return replace(options, provider=changed.provider, model=changed.model)
 
@@ -96,7 +110,7 @@ def _fields_as_conversation(options: ForwardOptions) -> CallOptions:
 
 def _fields_from_conversation(options: ForwardOptions, changed: CallOptions) -> ForwardOptions:
     shown = {name: value for name, value in options.fields.items() if name in TEXT_FIELDS}
-    fields = changed.extra | with_texts(shown, [message.text for message in changed.messages])
+    fields = changed.extra | with_texts(shown, _changed_texts(changed, len(texts_in(shown))))
     return replace(options, provider=changed.provider, model=changed.model, fields=fields)
 
 

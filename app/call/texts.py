@@ -24,9 +24,9 @@ def texts_in(fields: JsonObject) -> list[str]:
 
 
 def with_texts(fields: JsonObject, texts: Iterable[str]) -> JsonObject:
-    """Puts `texts` in the places of those that `texts_in` gave. One that is missing is empty."""
+    """Puts `texts` in the places of those that `texts_in` gave."""
     remaining = iter(texts)
-    return _with_changed(fields, lambda _: next(remaining, ""))
+    return _with_changed(fields, lambda _: next(remaining))
 
 
 def _with_changed(fields: JsonObject, change: Callable[[str], str]) -> JsonObject:

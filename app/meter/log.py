@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import traceback
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -148,3 +149,9 @@ def _write(level: str, message: str, fields: Mapping[str, object]) -> None:
 def _failed(attempt: AttemptRecord) -> str:
     summary = f"{attempt.provider}/{attempt.model}: {attempt.failure}"
     return f"{summary}: {attempt.cause}" if attempt.cause else summary
+
+
+def log_bug(error: BaseException) -> None:
+    """Without the exception's own words, which may quote a prompt or a key."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("Unexpected %s at:\n%s", type(error).__name__, frames)

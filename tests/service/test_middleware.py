@@ -12,6 +12,7 @@ from adapters import (
     FinishKind,
     FinishReason,
     LlmError,
+    Message,
     ReasoningBlock,
     ReplayState,
     TextBlock,
@@ -112,6 +113,32 @@ async def breaks_late(options, proceed):
             raise KeyError("a secret")
 
 
+async def breaks_at_once(options, proceed):
+    raise KeyError("a secret")
+    yield
+
+
+async def awaits_a_cancelled_task(options, proceed):
+    task = asyncio.create_task(asyncio.sleep(60))
+    task.cancel()
+    yield await task
+
+
+async def hangs(options, proceed):
+    yield await asyncio.Future()
+
+
+async def instructs(options, proceed):
+    messages = [Message.of("system", "Be kind."), *options.messages]
+    async for chunk in proceed(replace(options, messages=messages)):
+        yield chunk
+
+
+async def keeps_the_last_turn(options, proceed):
+    async for chunk in proceed(replace(options, messages=options.messages[-1:])):
+        yield chunk
+
+
 async def stops_early(options, proceed):
     yield await anext(proceed(options))
 
@@ -203,6 +230,45 @@ def test_if_it_breaks_the_call_fails_and_is_still_counted(serve, provider, name)
     assert "[DONE]" not in response.text and "a secret" not in response.text
     assert weir.metric("weir_tokens_total", kind="output") == 4
     assert provider.requests[0].abandoned.wait(5)
+
+
+@pytest.mark.parametrize("name", ["breaks_at_once", "awaits_a_cancelled_task"])
+def test_whatever_it_raises_is_a_failure_on_every_api(serve, name):
+    weir = with_middleware(serve, name)
+    for path, body in REQUESTS.items():
+        response = weir.http.post(path, json={"model": "one/m", **body})
+        assert (response.status_code, response.json()["error"]["failure"]) == (502, "SERVER"), path
+        assert "middleware" in response.text and "a secret" not in response.text
+
+
+def test_a_count_does_not_wait_for_it_forever(serve, monkeypatch):
+    monkeypatch.setattr("app.api.count._PATIENCE_S", 0.01)
+    body = {"model": "one/m", "messages": MESSAGES}
+    response = with_middleware(serve, "hangs").http.post("/v1/messages/count_tokens", json=body)
+    assert response.json()["error"]["failure"] == "TIMEOUT"
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/embeddings", {"input": ["One"]}),
+        ("/v1/embeddings", {"input": [[1, 2]]}),
+        ("/v1/rerank", {"query": "Which?", "documents": ["One", "Two"]}),
+    ],
+)
+def test_its_system_prompt_takes_no_texts_place(serve, provider, path, body):
+    weir = with_middleware(serve, "instructs", one=route(provider))
+    provider.script(Reply.json({"data": [{"embedding": [0.5]}]}))
+    response = weir.http.post(path, json={"model": "one/m", **body})
+    assert provider.requests[0].json.items() >= body.items()
+    assert response.headers["x-weir-dropped"] == "middleware.messages"
+
+
+@pytest.mark.parametrize("path", ["/v1/embeddings", "/v1/rerank"])
+def test_it_cannot_remove_a_text_that_has_a_result_of_its_own(serve, provider, path):
+    weir = with_middleware(serve, "keeps_the_last_turn", one=route(provider))
+    response = weir.http.post(path, json={"model": "one/m", **REQUESTS[path]})
+    assert (response.status_code, provider.requests) == (502, [])
 
 
 def test_a_providers_failure_keeps_its_status(serve, provider):

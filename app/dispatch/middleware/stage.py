@@ -1,8 +1,8 @@
 """The stage for any operation. Middleware sees the request as a conversation, and then the end."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from app.call.operations import Options, Result
 from app.call.params import with_alias_params
 from app.call.records import CallRecord
 from app.dispatch.running import Handler, RunningCall
+from app.meter.log import log_bug
 from app.meter.prices import prepare_prices
 
 T = TypeVar("T")
@@ -90,13 +91,15 @@ class Chain(Generic[Options, Result]):
         call, grammar = self._call, Grammar()
         caller = CallerInfo(call.caller.name, call.caller.team)
         options = replace(call.operation.as_conversation(call.options), caller=caller)
-        async with aclosing(with_middleware(innermost, call.table.middleware)(options)) as chunks:
-            async for chunk in chunks:
-                grammar.check(chunk)
-                if type(chunk) is Finish and (failure := chunk.reason.failure):
-                    is_ours = self._error and self._error.failure is failure
-                    raise self._error if is_ours and self._error else LlmError(failure)
-                yield chunk
+        stream = with_middleware(innermost, call.table.middleware)
+        with _as_failure():
+            async with aclosing(stream(options)) as chunks:
+                async for chunk in chunks:
+                    grammar.check(chunk)
+                    if type(chunk) is Finish and (failure := chunk.reason.failure):
+                        is_ours = self._error and self._error.failure is failure
+                        raise self._error if is_ours and self._error else LlmError(failure)
+                    yield chunk
         if not grammar.finished:
             message = "The gateway's middleware ended the answer without a finish."
             raise LlmError.of(FailureCode.SERVER, message)
@@ -113,3 +116,20 @@ class Chain(Generic[Options, Result]):
         """As in the library, middleware hears of a failure in the finish."""
         self._error = error
         return Finish.failed(error.failure)
+
+
+@contextmanager
+def _as_failure() -> Iterator[None]:
+    """Whatever middleware raises fails its call, and does nothing else."""
+    try:
+        yield
+    except LlmError:
+        raise
+    except (Exception, asyncio.CancelledError) as error:
+        # Middleware also raises a cancellation when it awaits a task that someone has cancelled.
+        task = asyncio.current_task()
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise
+        log_bug(error)
+        message = "The call failed within the gateway's middleware. Its log has the place."
+        raise LlmError.of(FailureCode.SERVER, message) from None
