@@ -68,7 +68,8 @@ def _print_readable(by: Sequence[str], sums: Mapping["Group", Mapping[str, int]]
     print_table(list(rows[0]), rows)
     if unpriced := total["unpriced_tokens"]:
         print(
-            f"\n* Leaves out {unpriced:,} tokens whose price is not known. "
+            f"\n* Leaves out {unpriced:,} tokens whose price is not known, "
+            "except for what budgets paid for them. "
             "Give their models a `price` in weir.yaml."
         )
     if estimated := total["estimated_tokens"]:

@@ -182,7 +182,7 @@ def test_the_metrics_port_with_several_workers(make_weir, tmp_path):
     children = psutil.Process(weir.process.pid).children()
     worker = next(child for child in children if "spawn_main" in " ".join(child.cmdline()))
     [folder] = tmp_path.glob("weir-metrics-*")
-    assert list(folder.glob(f"counter_{worker.pid}.db"))
+    eventually((folder / f"counter_{worker.pid}.db").exists, 60)
     worker.kill()
     eventually(lambda: "Starting another" in weir.log)
     eventually(lambda: weir.metric("weir_worker_restarts_total") == 1)
