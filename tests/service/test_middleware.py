@@ -1,6 +1,7 @@
 """The library's middleware, loaded into the service."""
 
 import asyncio
+import threading
 
 import pytest
 from msgspec.structs import replace
@@ -28,7 +29,7 @@ from tests.support import chat
 from tests.support.inprocess import SCRIPTED
 from tests.support.provider import Reply
 from tests.support.streams import block_stream, fails, says
-from tests.support.weir import events, route
+from tests.support.weir import events, eventually, route
 
 SEEN = []
 MESSAGES = [{"role": "user", "content": "A heron"}]
@@ -139,6 +140,25 @@ async def keeps_the_last_turn(options, proceed):
         yield chunk
 
 
+async def asks_in_the_background(options, proceed):
+    async def ask_again(ended):
+        await ended.wait()
+        SEEN.extend(await collected(proceed(options)))
+
+    ended = asyncio.Event()
+    SEEN.append(asyncio.create_task(ask_again(ended)))
+    async for chunk in proceed(options):
+        yield chunk
+    asyncio.get_running_loop().call_later(0.01, ended.set)
+
+
+async def leaves_a_call_running(options, proceed):
+    async for chunk in canned(options, proceed):
+        yield chunk
+    SEEN.append(asyncio.create_task(collected(proceed(options))))
+    await asyncio.to_thread(SEEN[0].wait, 5)
+
+
 async def stops_early(options, proceed):
     yield await anext(proceed(options))
 
@@ -239,6 +259,25 @@ def test_whatever_it_raises_is_a_failure_on_every_api(serve, name):
         response = weir.http.post(path, json={"model": "one/m", **body})
         assert (response.status_code, response.json()["error"]["failure"]) == (502, "SERVER"), path
         assert "middleware" in response.text and "a secret" not in response.text
+
+
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/rerank"])
+def test_it_cannot_ask_once_the_call_is_on_record(serve, provider, path):
+    weir = with_middleware(serve, "asks_in_the_background", one=route(provider))
+    provider.respond = lambda sent: Reply.json({}) if "query" in sent.json else chat.answer("Hi")
+    SEEN.clear()
+    assert weir.http.post(path, json={"model": "one/m", **REQUESTS[path]}).status_code == 200
+    eventually(SEEN[0].done)
+    assert (SEEN[-1].reason.failure.code, len(provider.requests)) == (FailureCode.ABORTED, 1)
+
+
+def test_a_call_that_it_leaves_running_is_stopped(serve, provider):
+    weir = with_middleware(serve, "leaves_a_call_running", one=route(provider))
+    SEEN[:] = [asked := threading.Event()]
+    provider.respond = lambda _: asked.set() or chat.cut("Half an answer", ending="hang")
+    weir.chat("one/m")
+    assert weir.metric("weir_attempts_total", code="ABORTED") == 1
+    assert provider.requests[0].abandoned.wait(5)
 
 
 def test_a_count_does_not_wait_for_it_forever(serve, monkeypatch):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from adapters import CallOptions, Failure, Finish, LlmError, StreamChunk, UsageChunk
@@ -10,7 +11,7 @@ from app.call.operations import Choices
 from app.call.records import CallRecord
 from app.dispatch.middleware.channel import Author, Channel
 from app.dispatch.middleware.choices import ChoiceWriter
-from app.dispatch.middleware.stage import Chain
+from app.dispatch.middleware.stage import Chain, stop
 from app.dispatch.running import Handler, RunningCall
 from app.dispatch.splice import send_answers
 
@@ -50,16 +51,17 @@ class Asker:
         return bool(self._replies)
 
     async def stream(self, options: CallOptions) -> AsyncGenerator[StreamChunk]:
+        channel = Channel(self._running, self._client)
         try:
             call = await self._chain.call_with(options)
+            task = self._chain.start(partial(self._ask, channel), call)
         except LlmError as error:
             yield self._chain.failed(error)
             return
         # An earlier stream must reach its end, though the middleware may not read it meanwhile.
         if self._latest_channel:
             self._latest_channel.lift_limit()
-        self._latest_channel = channel = Channel(self._running, self._client)
-        task = asyncio.create_task(self._ask(call, channel))
+        self._latest_channel = channel
         task.add_done_callback(lambda _: channel.changed.set())
         try:
             while channel.chunks or not task.done():
@@ -72,9 +74,7 @@ class Asker:
                     self._writers[choice].expect(chunk, author)
                 yield chunk
         finally:
-            # Its attempts must be on record before the call ends.
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            await stop(task)
         try:
             reply = task.result()
         except LlmError as error:
@@ -98,7 +98,7 @@ class Asker:
             if failure is passed_on:
                 self._running.return_to(call, record)
 
-    async def _ask(self, call: Generation, channel: Channel) -> Reply:
+    async def _ask(self, channel: Channel, call: Generation) -> Reply:
         """One at a time, since a running call has one sink and one answer."""
         async with self._turn:
             self._running.call, self._running.sink = call, channel

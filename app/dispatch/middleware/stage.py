@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -64,7 +64,7 @@ async def through_middleware(
     async def innermost(options: CallOptions) -> AsyncGenerator[StreamChunk]:
         finish = Finish(FinishReason(FinishKind.STOP))
         try:
-            results.append((finish, await work(await chain.call_with(options))))
+            results.append((finish, await chain.start(work, await chain.call_with(options))))
         except LlmError as error:
             yield chain.failed(error)
         else:
@@ -85,6 +85,8 @@ class Chain(Generic[Options, Result]):
     def __init__(self, call: Call[Options, Result]) -> None:
         self._call = call
         self._error: LlmError | None = None
+        self._tasks: list[asyncio.Future[Any]] = []
+        self._has_ended = False
 
     async def stream(self, innermost: Stream) -> AsyncGenerator[StreamChunk]:
         """What the middleware yields, if it keeps the grammar. A failed finish is raised."""
@@ -93,7 +95,7 @@ class Chain(Generic[Options, Result]):
         options = replace(call.operation.as_conversation(call.options), caller=caller)
         stream = with_middleware(innermost, call.table.middleware)
         with _as_failure():
-            async with aclosing(stream(options)) as chunks:
+            async with aclosing(self), aclosing(stream(options)) as chunks:
                 async for chunk in chunks:
                     grammar.check(chunk)
                     if type(chunk) is Finish and (failure := chunk.reason.failure):
@@ -112,10 +114,30 @@ class Chain(Generic[Options, Result]):
         await prepare_prices(call.targets)
         return call
 
+    def start(
+        self, work: Callable[[Call[Options, Result]], Awaitable[T]], call: Call[Options, Result]
+    ) -> asyncio.Future[T]:
+        """Nothing would count work that went on after the call, as in a task of the middleware."""
+        if self._has_ended:
+            raise LlmError.of(FailureCode.ABORTED, "Middleware called `proceed` after its own end.")
+        self._tasks.append(task := asyncio.ensure_future(work(call)))
+        return task
+
+    async def aclose(self) -> None:
+        self._has_ended = True
+        await stop(*self._tasks)
+
     def failed(self, error: LlmError) -> Finish:
         """As in the library, middleware hears of a failure in the finish."""
         self._error = error
         return Finish.failed(error.failure)
+
+
+async def stop(*tasks: asyncio.Future[Any]) -> None:
+    """Waits for their end, since their attempts must be on record before the call ends."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 @contextmanager
