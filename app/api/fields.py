@@ -37,7 +37,10 @@ _OF_ANOTHER_API: Final = (
 )
 # These tell LiteLLM what to do, or hold credentials for it. No provider may see them.
 _LITELLM_FIELDS: Final = re.compile(
-    r"(litellm|mock|aws|vertex|azure|langfuse|langsmith)_\w+|\w*(fallbacks|_cost_per_\w+)"
+    r"(litellm|mock|aws|vertex|azure|s3|gcs)_\w+|\w*(fallbacks|_cost_per_\w+|_token_cost\w*)"
+    r"|(langfuse|langsmith|arize|dd|humanloop|newrelic|posthog|signoz|wandb|weave)_\w+"
+    r"|client_secret|ssl_verify|base_model|routing_strategy|region_name|allowed_model_region"
+    r"|ensure_alternating_roles|(user|assistant)_continue_message|enable_json_schema_validation"
     r"|guardrails?|guardrail_config|policies|cache|caching|caching_groups|preset_cache_key|ttl"
     r"|no[-_]log|tags|num_retries|max_retries|retry_policy|retry_strategy|cooldown_time"
     r"|(request_|stream_|force_)?timeout|(additional_)?drop_params|allowed_openai_params"
@@ -126,8 +129,23 @@ def picked(body: JsonObject, names: tuple[str, ...]) -> JsonObject:
     return {name: body[name] for name in names if name in body}
 
 
-def hints_in(body: JsonObject) -> JsonObject:
+def providers_metadata(metadata: JsonObject, omissions: Omissions) -> JsonObject:
+    """LiteLLM also takes its fields in there. A provider's own metadata has only texts."""
+    kept = {}
+    for name, value in metadata.items():
+        if not isinstance(value, str) and _LITELLM_FIELDS.fullmatch(name[:100]):
+            omissions.note(f"metadata.{name}")
+        else:
+            kept[name] = value
+    return kept
+
+
+def hints_in(body: JsonObject, omissions: Omissions) -> JsonObject:
     hints = picked(body, HINTS)
+    if not hints:
+        return hints
+    if isinstance(hints.get("metadata"), dict):
+        hints["metadata"] = providers_metadata(hints["metadata"], omissions)
     if hints.get("service_tier") == "auto":
         del hints["service_tier"]
     return hints

@@ -26,14 +26,17 @@ CREATE TABLE "LiteLLM_VerificationToken" (
     token text, key_alias text, user_id text, team_id text, budget_id text, organization_id text,
     expires timestamp(3), blocked bool, max_budget float8, budget_duration text, spend float8,
     rpm_limit int8, tpm_limit int8, models text[], allowed_routes text[],
-    max_parallel_requests int4, model_max_budget jsonb, aliases jsonb);
+    max_parallel_requests int4, model_max_budget jsonb, aliases jsonb,
+    budget_limits jsonb, tpd_limit int8, metadata jsonb);
 INSERT INTO "LiteLLM_BudgetTable" VALUES ('b', 20, '7d', 30, NULL);
 INSERT INTO "LiteLLM_TeamTable" VALUES ('7', 'search', 100, NULL, 40, NULL, 9000, '{}', false);
 """
 LITELLM_KEY = """
 INSERT INTO "LiteLLM_VerificationToken"
-    (token, key_alias, team_id, budget_id, expires, models, max_parallel_requests)
-VALUES (%s, %s, %s, 'b', '2999-01-01 10:00:00.5', '{gpt-4o,"openai/*"}', 3)
+    (token, key_alias, team_id, budget_id, expires, models, max_parallel_requests,
+     budget_limits, tpd_limit, metadata)
+VALUES (%s, %s, %s, 'b', '2999-01-01 10:00:00.5', '{gpt-4o,"openai/*"}', 3,
+    '[{"max_budget": 1}]', NULL, '{"guardrails": ["pii"]}')
 """
 
 
@@ -58,4 +61,4 @@ def test_the_query_for_litellms_keys(new_database_url, database, tmp_path):  # n
     assert (key.secret_sha256, key.team) == (digest_of("sk-ada"), "search")
     assert (key.budget_period, key.rpm, key.models) == ("week", 30, ["gpt-4o", "openai/*"])
     assert (team.budget_nanos, team.tpm) == (60 * 10**9, 9000)
-    assert "max_parallel_requests" in "".join(notes)
+    assert "max_parallel_requests, budget_limits, guardrails." in "".join(notes)

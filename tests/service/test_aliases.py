@@ -84,9 +84,19 @@ def test_the_requests_own_values_win_over_the_aliases(serve):
 def test_litellms_own_fields_are_named_and_reach_no_provider(serve):
     weir = serve({"providers": ROUTES})
     theirs = {"guardrails": ["pii"], "num_retries": 2, "aws_secret_access_key": "x"}
+    theirs |= {"dd_api_key": "x", "client_secret": "x", "ensure_alternating_roles": True}
     response = weir.chat("dear/m", min_p=0.1, **theirs)
     assert response.headers["x-weir-dropped"] == ", ".join(theirs)
     assert weir.adapter("dear").calls[0].extra == {"min_p": 0.1}
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/messages"])
+def test_litellms_fields_within_metadata_reach_no_provider_either(serve, path):
+    weir = serve({"providers": ROUTES})
+    body = {"model": "dear/m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
+    response = weir.http.post(path, json=body | {"metadata": {"guardrails": ["pii"], "tags": "a"}})
+    assert response.headers["x-weir-dropped"] == "metadata.guardrails"
+    assert weir.adapter("dear").calls[0].hints == {"metadata": {"tags": "a"}}
 
 
 def test_defaults_reach_every_route_key_by_key():

@@ -83,7 +83,7 @@ def parse(body: JsonObject, *, drop_unsupported: bool) -> ParsedChat:
         reasoning_effort=effort_of(word, budget),
         reasoning_budget=budget or None,
         verbosity=request.verbosity,
-        hints=hints_in(body),
+        hints=hints_in(body, omissions),
         native=NativeFields("chat", native) if native else None,
         omissions=omissions,
     )

@@ -83,7 +83,7 @@ def parse(body: JsonObject, *, drop_unsupported: bool) -> ParsedCompletion:
         presence_penalty=request.presence_penalty,
         frequency_penalty=request.frequency_penalty,
         seed=request.seed,
-        hints=hints_in(body),
+        hints=hints_in(body, omissions),
         omissions=omissions,
     )
     include_usage = bool(request.stream_options and request.stream_options.include_usage)

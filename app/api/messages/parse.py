@@ -20,7 +20,13 @@ from adapters import (
 )
 from adapters.toolkit import all_blocks, invalid_request
 from app.api.body import convert, missing, note_unknown
-from app.api.fields import check_tool_choice, effort_of, other_fields, unknown_fields
+from app.api.fields import (
+    check_tool_choice,
+    effort_of,
+    other_fields,
+    providers_metadata,
+    unknown_fields,
+)
 from app.api.messages.content import own_fields
 from app.api.messages.conversation import read_history
 from app.api.messages.shapes import (
@@ -72,7 +78,7 @@ def parse(body: JsonObject, shape: type[CountRequest], *, drop_unsupported: bool
         stop=[sequence for sequence in request.stop_sequences if sequence],
         reasoning_effort=effort,
         reasoning_budget=budget,
-        hints=_hints(request),
+        hints=_hints(request, omissions),
         native=NativeFields(_DIALECT, native, nested) if native or nested else None,
         omissions=omissions,
     )
@@ -125,8 +131,9 @@ def _reasoning(
     return effort_of(word or "auto", thinking.budget_tokens), thinking.budget_tokens or None
 
 
-def _hints(request: CountRequest) -> JsonObject:
-    hints: JsonObject = {"metadata": request.metadata} if request.metadata else {}
+def _hints(request: CountRequest, omissions: Omissions) -> JsonObject:
+    metadata = request.metadata and providers_metadata(request.metadata, omissions)
+    hints: JsonObject = {"metadata": metadata} if metadata else {}
     if request.service_tier != "auto":
         hints["service_tier"] = _SERVICE_TIERS.get(request.service_tier, request.service_tier)
     return hints

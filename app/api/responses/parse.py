@@ -115,7 +115,7 @@ def _parsed(
         reasoning_effort=effort_of(request.reasoning.effort) if request.reasoning else None,
         verbosity=text.verbosity,
         # Weir does the storing, so the provider is not asked to.
-        hints={name: value for name, value in hints_in(body).items() if name != "store"},
+        hints={name: value for name, value in hints_in(body, omissions).items() if name != "store"},
         native=NativeFields("responses", native) if native else None,
         omissions=omissions,
     )
