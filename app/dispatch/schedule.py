@@ -128,7 +128,7 @@ class _Choice(Generic[T]):
         try:
             return _Done(await self._run(attempt, turn))
         except LlmError as error:
-            self._plan(turn, attempt, error.failure)
+            self._plan(turn, attempt, turn.permit.next_keys_limit or error.failure)
         self._is_continuation = attempt.is_continued
         if attempt.is_continued:
             # Only one attempt at a time can go on from the client's text.

@@ -14,8 +14,8 @@ _SMOOTHING: Final = 0.2
 
 class Pacer:
     def __init__(self) -> None:
-        self.quotas: defaultdict[int, Quota] = defaultdict(Quota)
-        """By the key's index in the pool."""
+        self.quotas: defaultdict[object, Quota] = defaultdict(Quota)
+        """By where the key is read from. After a reload, another key may have its index."""
         self.present: dict[object, Call[Any, Any]] = {}
         """The calls that are running here, or waiting to, by their places."""
         self.crowded_until = -math.inf

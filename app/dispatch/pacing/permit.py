@@ -24,13 +24,15 @@ class Permit:
         self.is_released = False
         self.has_other_key = False
         """The failure was the key's, and the pool has one that this call has not tried."""
+        self.next_keys_limit: Failure | None = None
+        """Or else the 429 that the next key, maybe this one, gave the call. It sets the wait."""
         self.waits_with_others = False
         """The failure was a rate limit that other calls have met too."""
         self.request_id: str | None = None
         """The provider's id of the latest request."""
         self._place = place
         self._queue = queue
-        self._quota = place.pacer.quotas[key]
+        self._quota = place.quota_of(key)
         self._request = self._quota.send(place.size.in_unit, now())
         self._charges: Sequence[Charge] = ()
         if queue.limiter.limits:
@@ -72,13 +74,20 @@ class Permit:
         place, hint_s = self._place, (failure.provider_retry_after_ms or 0) / 1000
         if failure.code is FailureCode.RATE_LIMIT and not failure.permanent:
             self._quota.limit(self._request, hint_s, moment)
-            place.note_limited(self.key_index, hint_s, moment)
-            self.has_other_key = not place.limited_keys.issuperset(place.keys)
-            self.waits_with_others = place.had_company and not place.is_singled_out
+            place.note_limited(self.key_index, failure, hint_s, moment)
+            self._look_for_key(moment)
         elif failure.code in _BAD_KEY:
             self._quota.set_aside(hint_s, moment)
             if len(place.keys) > 1 and self.key_index in place.keys:
                 place.keys.remove(self.key_index)
-                self.has_other_key = True
+                self._look_for_key(moment)
         elif failure.code is FailureCode.SERVER and hint_s:
             self._quota.pause(hint_s, moment)
+
+    def _look_for_key(self, moment: float) -> None:
+        """Only the key that the call would get next counts. Any other is set aside or fuller."""
+        place = self._place
+        key = place.best_key(moment).key
+        self.next_keys_limit = place.rate_limit_of(key, moment)
+        self.has_other_key = self.next_keys_limit is None
+        self.waits_with_others = place.had_company and not place.is_singled_out

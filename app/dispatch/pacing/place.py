@@ -1,14 +1,18 @@
 """One choice of a call at one target: its keys, its lane, and what it has met there."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple
 
+from msgspec.structs import replace
+
+from adapters import Failure
 from app.call import routing
 from app.call.call import Call
 from app.config.routes import Target
 from app.dispatch.pacing.fair import LaneName
 from app.dispatch.pacing.pacer import Pacer, Size
+from app.dispatch.pacing.quota import Quota
 
 # A request that is refused whatever the quota must not hold up its lane.
 _TIMES_IN_FRONT: Final = 2
@@ -20,6 +24,11 @@ class KeyChoice(NamedTuple):
     key: int
 
 
+class _RateLimit(NamedTuple):
+    failure: Failure
+    at: float
+
+
 class Place:
     """One choice of a call at one target, through all of its attempts there."""
 
@@ -28,9 +37,11 @@ class Place:
         self.target = target
         self.pacer = pacer
         self.size = Size(call, pacer)
-        self.keys = _keys_in_order(call, target)
+        self._sources: Sequence[object] = target.route.adapter.settings.key_sources or [None]
+        self.keys = _keys_in_order(call, self._sources)
         """Without those that have refused this call for good."""
-        self.limited_keys: set[int] = set()
+        self._rate_limits: dict[int, _RateLimit] = {}
+        """The latest 429 that each key has given this call."""
         self._times_limited = self._times_passed_by = 0
         self._answers_when_limited = pacer.answers
         self.is_running = False
@@ -54,8 +65,21 @@ class Place:
         """It keeps drawing 429s while others are answered, so waiting is unlikely to help it."""
         return self._times_passed_by > _TIMES_PASSED_BY
 
-    def note_limited(self, key: int, hint_s: float, now: float) -> None:
-        self.limited_keys.add(key)
+    def quota_of(self, key: int) -> Quota:
+        return self.pacer.quotas[self._sources[key]]
+
+    def rate_limit_of(self, key: int, now: float) -> Failure | None:
+        """The 429 that it gave this call, with what is left of the hint."""
+        if key not in self._rate_limits:
+            return None
+        failure, at = self._rate_limits[key]
+        if not failure.provider_retry_after_ms:
+            return failure
+        left_ms = failure.provider_retry_after_ms - math.floor((now - at) * 1000)
+        return replace(failure, provider_retry_after_ms=max(left_ms, 0))
+
+    def note_limited(self, key: int, failure: Failure, hint_s: float, now: float) -> None:
+        self._rate_limits[key] = _RateLimit(failure, now)
         self._times_limited += 1
         self._times_passed_by += self.pacer.answers > self._answers_when_limited
         self._answers_when_limited = self.pacer.answers
@@ -79,12 +103,12 @@ class Place:
 
     def best_key(self, now: float) -> KeyChoice:
         """The conversation's own key if it has room, else the next that has, else the soonest."""
-        quotas, cost = self.pacer.quotas, self.size.in_unit
+        cost = self.size.in_unit
         if len(self.keys) == 1:
-            return KeyChoice(quotas[self.keys[0]].ready_at(cost), self.keys[0])
+            return KeyChoice(self.quota_of(self.keys[0]).ready_at(cost), self.keys[0])
         keys = self._usable_keys(now)
-        choices = [KeyChoice(max(quotas[key].ready_at(cost), now), key) for key in keys]
-        return min(choices, key=lambda choice: choice.ready_at)
+        choices = [KeyChoice(max(self.quota_of(key).ready_at(cost), now), key) for key in keys]
+        return min(choices, key=lambda one: (one.ready_at, one.key in self._rate_limits))
 
     def turn(self, now: float) -> KeyChoice:
         """Like `best_key`, but a call that is alone need not wait."""
@@ -95,19 +119,16 @@ class Place:
         if not self.had_company:
             return now
         keys, cost = self._usable_keys(now), self.size.in_unit
-        return min(
-            [self.pacer.quotas[key].earliest_at(cost, calls_ahead // len(keys)) for key in keys]
-        )
+        return min([self.quota_of(key).earliest_at(cost, calls_ahead // len(keys)) for key in keys])
 
     def _usable_keys(self, now: float) -> list[int]:
-        good = [key for key in self.keys if self.pacer.quotas[key].set_aside_until <= now]
+        good = [key for key in self.keys if self.quota_of(key).set_aside_until <= now]
         return good or self.keys
 
 
-def _keys_in_order(call: Call[Any, Any], target: Target) -> list[int]:
+def _keys_in_order(call: Call[Any, Any], sources: Sequence[object]) -> list[int]:
     """A conversation stays on one key, since a provider's prompt cache may belong to the key."""
-    sources = target.route.adapter.settings.key_sources
-    if len(sources) <= 1:
+    if len(sources) == 1:
         return [0]
     affinity = routing.affinity_of(call.operation, call.options)
     return sorted(range(len(sources)), key=lambda key: routing.rank(affinity, str(sources[key])))
