@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import yaml
 
+from app.call.routing import find
 from app.cli.litellm.convert import convert
 from app.config.loading import build_route_table
 from tests.support import chat
@@ -427,3 +428,9 @@ def test_a_name_that_a_wildcard_serves_keeps_its_fallbacks():
     router = {"fallbacks": [{"gpt-5": ["spare"]}]}
     config, _ = imported(model("*", "openai/*"), model("spare", "groq/m"), router_settings=router)
     assert config["aliases"]["gpt-5"] == ["openai/gpt-5", "groq/m"]
+
+
+def test_a_catch_all_also_takes_names_that_begin_like_a_route():
+    config, _ = imported(model("*", "openrouter/*"), model("a", "anthropic/a"))
+    (target,) = find(build_route_table(config), "anthropic/other").targets
+    assert target.name == "openrouter/anthropic/other"

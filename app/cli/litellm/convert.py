@@ -29,6 +29,7 @@ def convert(document: JsonObject) -> tuple[JsonObject, Report]:
     litellm, router, general = map(top.section, _SETTINGS)
     importer = _Importer(report)
     importer.read_models(top)
+    importer.extend_catch_all()
     aliases = aliases_of(importer.groups, litellm, router)
     if not aliases:
         raise SetupError("\n".join(["No model could be carried over.", *report.lines()]))
@@ -101,6 +102,15 @@ class _Importer:
             else:
                 self.groups[name].append(Member(target, deployment))
                 self.drops_params |= deployment.drops_params
+
+    def extend_catch_all(self) -> None:
+        """In Weir `*` leaves a name such as anthropic/MODEL to the route `anthropic`."""
+        for name, route in self.routes.items():
+            if "*" in self.groups and name in SAME_NAMES and route.get("only_listed", True):
+                self.groups[f"{name}/*"] = self.groups[f"{name}/*"] or [
+                    Member(target.replace("*", f"{name}/*"), deployment)
+                    for target, deployment in self.groups["*"]
+                ]
 
     def _target(self, name: str, deployment: Deployment) -> str:
         model, model_settings = deployment.route.model, deployment.model_settings
