@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Final
 
 from adapters import Embeddings, EmbedOptions, Failure, FailureCode, LlmRuntime, Usage
 from adapters.toolkit import batches_of
@@ -12,6 +13,8 @@ from app.dispatch.attempt import Attempt, Bill, was_hung_up
 from app.dispatch.counts import checked_input
 from app.dispatch.running import RunningCall
 from app.dispatch.schedule import Dispatcher, Schedule
+
+_NO_REPORT: Final = Usage(0, 0)
 
 
 async def embed(
@@ -32,7 +35,8 @@ class EmbedAttempt(Attempt[EmbedOptions, Embeddings]):
         super().__init__(call, target)
         self._runtime = runtime
         self._batch = self.options
-        self._reported: Usage | None = None
+        self._reports: list[Usage] = []
+        """One for each batch that was answered. Each is priced as a request of its own."""
         self._unreported = 0
 
     async def run(self) -> Embeddings:
@@ -45,18 +49,24 @@ class EmbedAttempt(Attempt[EmbedOptions, Embeddings]):
             if self.on_output:
                 self.on_output(self)
             estimate = partial(input_tokens, batch.inputs)
-            usage = checked_input(embedded.usage, estimate) if embedded.usage else None
-            if usage and usage.total_tokens:
-                self._reported = self._reported + usage if self._reported else usage
-            else:
+            usage = checked_input(embedded.usage, estimate) if embedded.usage else _NO_REPORT
+            self._reports.append(usage)
+            if not usage.total_tokens:
                 self._unreported += estimate()
-        return Embeddings(vectors, self._reported)
+        return Embeddings(vectors, _sum_of(self._reports))
 
     def bill(self, failure: Failure | None) -> Bill:
-        tokens = self._unreported
+        reports, tokens = self._reports, self._unreported
         if failure and (was_hung_up(failure) or _was_lost(failure)):
+            reports = [*reports, _NO_REPORT]
             tokens += input_tokens(self._batch.inputs)
-        return Bill(self._reported, Usage(tokens, 0) if tokens else None)
+        return Bill(_sum_of(reports), Usage(tokens, 0) if tokens else None)
+
+
+def _sum_of(reports: list[Usage]) -> Usage | None:
+    if len(reports) > 1:
+        return Usage.of_steps(reports)
+    return reports[0] if reports and reports[0].total_tokens else None
 
 
 def _was_lost(failure: Failure) -> bool:

@@ -27,6 +27,7 @@ def weir(tmp_path_factory, provider):
         "east": route(provider, models=[priced]),
         "west": route(provider),
         "claude": route(provider, "anthropic"),
+        "google": route(provider, "gemini", models=[{"id": "m", "price": {"request": 0.5}}]),
     }
     aliases = {"mixed": ["east/one", "west/another", "west/one"]}
     config = {"providers": routes, "aliases": aliases}
@@ -63,6 +64,13 @@ def test_a_call_is_retried_metered_and_priced(weir, provider):
     assert response.json()["usage"] == {"prompt_tokens": 7, "total_tokens": 7, "cost": 0.007}
     assert weir.metric("weir_tokens_total", model="small", kind="input") == 7
     assert weir.metric("weir_requests_total", model="small", api="embeddings", outcome="ok") == 1
+
+
+def test_each_batch_pays_the_price_of_a_request(weir, provider):
+    batches = [{"embeddings": [{"values": [0.5]}] * size} for size in (100, 100, 1)]
+    provider.script(*map(Reply.json, batches))
+    embed(weir, "google/m", input=["Hello"] * 201)
+    assert weir.metric("weir_cost_usd_total", provider="google") == 1.5
 
 
 def test_missing_usage_is_estimated(weir, provider):
