@@ -254,6 +254,36 @@ def test_health_is_in_plain_words_and_the_same_from_every_worker(page, weir):
     expect(page.locator("#call-facts")).to_contain_text("job/17")
 
 
+def test_the_keyboard_keeps_its_place_when_a_table_is_drawn_again(page, weir):
+    create(weir, "keys", "typist")
+    sign_in(page, f"{weir.url}/#/keys")
+    typist = row(page, "key-rows", "typist")
+    typist.get_by_role("button", name="Change").press("Enter")
+    page.get_by_label("Calls a minute").fill("5")
+    page.keyboard.press("Enter")
+    expect(typist).to_contain_text("5 rpm")
+    expect(typist.get_by_role("button", name="Change")).to_be_focused()
+    for key in ("Tab", "Enter", "Shift+Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#secret")).not_to_be_empty()
+    page.keyboard.press("Escape")
+    expect(typist).to_contain_text("old secret ends")
+    expect(typist.get_by_role("button", name="Rotate")).to_be_focused()
+
+
+def test_a_long_value_does_not_squeeze_the_other_columns(page, weir):
+    create(weir, "keys", "wordy", models=["m" * 200])
+    page.set_viewport_size({"width": 1000, "height": 640})
+    sign_in(page, f"{weir.url}/#/audit")
+    actor = row(page, "audit-rows", "wordy").get_by_role("cell", name="(admin)")
+    lines = """cell => {
+        const text = new Range();
+        text.selectNodeContents(cell);
+        return text.getClientRects().length;
+    }"""
+    assert actor.evaluate(lines) == 1
+
+
 def test_every_view_fits_a_phone_and_keeps_markup_as_text(page, weir):
     page.set_viewport_size({"width": 320, "height": 640})
     newest = weir.http.get("/admin/calls").json()["data"][0]["id"]

@@ -63,6 +63,17 @@ export function table(columns, rows, wordsForNone) {
   );
 }
 
+/** Drawing replaces the links and buttons of a table, so the focus goes to the new one's place. */
+export function keepingFocus(view, draw) {
+  const focused = document.activeElement;
+  const words = focused.textContent;
+  const alike = () =>
+    [...view.querySelectorAll("a, button")].filter((one) => one.textContent === words);
+  const position = alike().indexOf(focused);
+  draw();
+  if (!focused.isConnected) (alike()[position] ?? alike().at(-1))?.focus({ preventScroll: true });
+}
+
 export function showNote(note, words, tone = "") {
   note.className = `note ${tone}`;
   note.textContent = words;

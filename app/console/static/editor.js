@@ -71,17 +71,17 @@ export function confirm({ title, words, verb, hasOverlap = false }, action) {
   return ask(byId("confirm"), () => action(Number(byId("overlap").value)));
 }
 
-export function showSecret({ name, secret }) {
+/** Resolves once the user has closed it. */
+export async function showSecret({ name, secret }) {
   byId("secret-title").textContent = `The secret of ${name}`;
   byId("secret").textContent = secret;
   byId("secret-note").textContent = "";
   byId("secret-dialog").showModal();
+  await new Promise((resolve) => (byId("secret-dialog").onclose = resolve));
+  byId("secret").textContent = "";
 }
 
 byId("copy-secret").addEventListener("click", async () => {
   byId("secret-note").textContent = await copyText(byId("secret"));
 });
 byId("secret-done").addEventListener("click", () => byId("secret-dialog").close());
-byId("secret-dialog").addEventListener("close", ({ target }) => {
-  if (!target.open) byId("secret").textContent = "";
-});

@@ -89,7 +89,7 @@ function revoke({ name }) {
 async function finish(change) {
   const key = await change;
   if (!key) return;
-  if (key.secret) showSecret(key);
+  if (key.secret) await showSecret(key);
   if (key.secret && isOwnKey(key.name)) useKey(key.secret);
   else reload();
 }

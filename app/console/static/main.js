@@ -6,7 +6,7 @@ import { askForKey, identify, mayReadAdmin, session } from "./api.js";
 import { audit } from "./audit.js";
 import { call } from "./call.js";
 import { calls } from "./calls.js";
-import { byId, showNote } from "./dom.js";
+import { byId, keepingFocus, showNote } from "./dom.js";
 import { connection } from "./http.js";
 import { keys } from "./keys.js";
 import { playground } from "./playground.js";
@@ -46,7 +46,7 @@ async function load(name, params) {
     if (name !== "playground" && !mayReadAdmin()) throw new Error(NOT_FOR_CLIENTS);
     const draw = await VIEWS[name].load({ params, signal });
     if (signal.aborted) return;
-    draw();
+    keepingFocus(byId(name), draw);
     showOutcome(name, null);
   } catch (error) {
     if (signal.aborted) return;

@@ -31,8 +31,7 @@ export const usage = {
     since.max = until.max = PERIODS.today()[0];
     // A named period moves with the date, so its days stay out of the address.
     byId("custom-period").disabled = byId("custom-period").hidden = isNamed;
-    const hasGroup = params.has("by") || params.has("labels");
-    if (!hasGroup) form.querySelector("[value=key]").checked = true;
+    if (chosenGroups().length === 0) form.querySelector("[value=key]").checked = true;
     if (!isNamed && !params.has("since")) [since.value, until.value] = PERIODS["30-days"]();
   },
 
@@ -41,9 +40,7 @@ export const usage = {
       throw new Error(`Choose a period between ${since.min} and today, with its first day first.`);
     }
     const steps = stepsOf(since.value, until.value);
-    const labelNames = labels.value.split(/[\s,]+/).filter(Boolean);
-    const boxes = new FormData(form).getAll("by");
-    const groups = [...boxes, ...new Set(labelNames.map((name) => `label:${name}`))];
+    const groups = chosenGroups();
     const query = callFilters(params);
     query.set("since", since.value);
     query.set("until", until.value);
@@ -59,6 +56,12 @@ export const usage = {
     };
   },
 };
+
+function chosenGroups() {
+  const labelNames = labels.value.split(/[\s,]+/).filter(Boolean);
+  const boxes = new FormData(form).getAll("by");
+  return [...boxes, ...new Set(labelNames.map((name) => `label:${name}`))];
+}
 
 function showGroups(rows, groups) {
   const valueOf = (row, group) => row[group] ?? "(none)";
