@@ -97,6 +97,21 @@ def test_a_cut_has_one_ending_and_its_conversation_is_forgotten(start, provider)
     assert refused["error"]["code"] == "previous_response_not_found"
 
 
+def test_a_fork_that_fails_leaves_its_parents_lane_alone(start, provider):
+    with opened(start()) as socket:
+        parent = ask(socket, "One", stream_id="main")
+        assert ask(socket, stream_id="fork", model="nowhere", **after(parent))["status"] == 404
+        ask(socket, "Two", stream_id="main", **after(parent))
+    assert last_prompt(provider) == ["One", "Hello", "Two"]
+
+
+def test_the_error_of_a_bad_message_names_its_lane_and_its_field(start):
+    with opened(start()) as socket:
+        for field, value in {"type": "response.steer", "previous_response_id": 5}.items():
+            refused = ask(socket, stream_id="a", **{field: value})
+            assert (refused["stream_id"], refused["error"]["param"]) == ("a", field)
+
+
 def test_lanes_run_side_by_side_and_each_in_turn(start, provider):
     go_on = threading.Event()
     provider.script(chat.answer(go_on, "Slow"))

@@ -249,6 +249,9 @@ def test_a_background_request_with_a_key_runs_once(pair):
     assert (again.id, ended(pair.two, again).output_text, pair.asked) == (first.id, TEXT, 1)
     with pytest.raises(openai.UnprocessableEntityError):
         create(pair.two, "Something else", **once)
+    sdk(pair.one).responses.delete(first.id)
+    with pytest.raises(openai.NotFoundError, match="Use a new key"):
+        create(pair.two, **once)
 
 
 def test_the_access_log_of_plain_uvicorn_has_no_id():

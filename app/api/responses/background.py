@@ -20,6 +20,7 @@ from app.api.resume.once import as_resumed
 from app.call.call import Generation, now
 from app.call.operations import Choices
 from app.call.outcome import Outcome
+from app.call.refusal import RefusalError
 from app.gateway import Gateway
 from app.kept.entries import POLL_S, Head, Opening, packed
 from app.kept.writer import CANCELLED, LogTerms, LogWriter
@@ -102,6 +103,9 @@ async def _holder_of(
 async def _again(
     request: ApiRequest, responses: Responses, response_id: str, streamed: bool
 ) -> Response:
+    if not await responses.turns.find(response_id):
+        cause = "The response with this `Idempotency-Key` was deleted or evicted."
+        raise RefusalError("not_found", f"{cause} Use a new key to create another.")
     if streamed:
         response = await responses.stream(request.http, response_id, 0)
     else:

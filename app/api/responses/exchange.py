@@ -6,7 +6,7 @@ So each call has every check of key, origin, size and limits, and no second copy
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final
 
 import msgspec
 from msgspec import Meta, Struct
@@ -22,11 +22,14 @@ _EVENT: Final = b"event: "
 
 
 class ClientEvent(Struct):
-    """What must be known of a message before its turn has come."""
+    """What must be known of a message before its turn has come.
 
-    type: Literal["response.create"]
+    Only `stream_id` is checked here, so that any other error can name its lane.
+    """
+
+    type: object = None
     stream_id: Annotated[str, Meta(max_length=256)] | None = None
-    previous_response_id: str | None = None
+    previous_response_id: object = None
 
 
 _CLIENT_EVENT: Final = msgspec.json.Decoder(ClientEvent)
@@ -36,8 +39,7 @@ def client_event(data: bytes) -> ClientEvent:
     try:
         return decode(data, _CLIENT_EVENT)
     except JSON_ERRORS as error:
-        cause = f"Weir takes only JSON with `type: response.create` here: {str(error)[:200]}."
-        raise invalid_request(cause, "type") from None
+        raise invalid_request(f"The message cannot be read: {str(error)[:200]}.") from None
 
 
 def request_scope(handshake: Scope) -> Scope:

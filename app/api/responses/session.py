@@ -68,11 +68,17 @@ class Session:
         found = (one for one in self._latest.values() if one.response_id == response_id)
         return next((one.conversation for one in found), None)
 
-    def forget(self, response_id: str | None = None) -> None:
-        """Without an id, all of them."""
-        for lane, remembered in list(self._latest.items()):
-            if response_id in (None, remembered.response_id):
-                self._latest.pop(lane).release()
+    def note_failure(self, lane: str | None, previous_response_id: object) -> None:
+        """A fork that fails in another lane leaves its parent, whose own lane may go on."""
+        if lane in self._latest and self._latest[lane].response_id == previous_response_id:
+            self._forget(lane)
+
+    def close(self) -> None:
+        for lane in list(self._latest):
+            self._forget(lane)
+
+    def _forget(self, lane: str | None) -> None:
+        self._latest.pop(lane).release()
 
     async def _prepare(
         self, lane: str | None, request: ApiRequest, body: JsonObject, turns: Turns
@@ -98,10 +104,10 @@ class Session:
     ) -> None:
         """When memory is short it does not. The client is then told to send everything again."""
         conversation = await offload(msgspec.json.encode, [*items, *response["output"]])
-        if earlier := self._latest.get(lane):
-            self.forget(earlier.response_id)
+        if lane in self._latest:
+            self._forget(lane)
         elif len(self._latest) >= MAX_LANES:
-            self.forget(next(iter(self._latest.values())).response_id)
+            self._forget(next(iter(self._latest)))
         share = Share(current_share().budget, current_share().config)
         with share, suppress(RefusalError):
             # Half of the budget stays free for requests.

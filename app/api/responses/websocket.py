@@ -12,7 +12,7 @@ from fastapi import Request, Response, WebSocket, WebSocketDisconnect, status
 from starlette.types import Receive, Scope, Send
 
 from adapters import LlmError
-from adapters.toolkit import is_large_request, offload
+from adapters.toolkit import invalid_request, is_large_request, offload
 from app.api.auth import gateway_of
 from app.api.body import LARGE_BYTES
 from app.api.endpoint import ApiRequest
@@ -91,7 +91,7 @@ class _Connection:
             self._has_left.set()
             await asyncio.gather(*self._calls, return_exceptions=True)
             self._release_arrived()
-            self._session.forget()
+            self._session.close()
 
     def takes(self, size: int) -> bool:
         max_bytes = self._gateway.table.config.max_body_bytes
@@ -128,6 +128,8 @@ class _Connection:
             is_large_request.set(len(data) > LARGE_BYTES)
             event = await offload(client_event, data)
             lane = event.stream_id
+            if event.type != "response.create":
+                raise invalid_request("Weir takes only `type: response.create` here.", "type")
             if len(self._calls) >= MAX_LANES:
                 message = f"A WebSocket may have {MAX_LANES} calls under way. Wait for one to end."
                 raise RefusalError("rate_limit_exceeded", message, 1)
@@ -146,8 +148,8 @@ class _Connection:
         with share:
             async with self._lanes.setdefault(event.stream_id, asyncio.Lock()):
                 await endpoint(dict(self._handshake.scope), exchange.receive, exchange.send)
-                if exchange.has_failed and event.previous_response_id:
-                    self._session.forget(event.previous_response_id)
+                if exchange.has_failed:
+                    self._session.note_failure(event.stream_id, event.previous_response_id)
 
     def _end(self, call: asyncio.Task[None]) -> None:
         if not call.cancelled() and (error := call.exception()):
