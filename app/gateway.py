@@ -69,6 +69,7 @@ class Gateway:
                 self.reloader.watch(self._apply, self._audit_reload),
                 keep_warning(self.storage, lambda: self.table.config),
                 keep_checkpoints(self.storage.journal, self.pipeline.checkpoints),
+                self.pipeline.watch_for_stopped_keys(),
             )
             tasks = [asyncio.create_task(job) for job in jobs]
             try:

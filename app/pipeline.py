@@ -32,6 +32,7 @@ from app.store.expiring import ExpiringStore
 Observer: TypeAlias = Callable[[CallRecord], None]
 
 _READ_ON_S: Final = 0.5
+_WATCH_KEYS_S: Final = 1
 _BUG: Final = Failure(FailureCode.SERVER, "Weir itself failed; its log has the place.")
 _CRASHED: Final = Failure(FailureCode.SERVER, "The process died while the call ran.")
 
@@ -94,6 +95,14 @@ class Pipeline:
         for running in list(self.in_flight):
             if running.attempts_begun:
                 yield running.record(_CRASHED)
+
+    async def watch_for_stopped_keys(self) -> None:
+        """Ends their calls that wait for a turn or a retry. An answer that is paid for goes on."""
+        while True:
+            await asyncio.sleep(_WATCH_KEYS_S)
+            for running in self.in_flight:
+                if self._accounts.is_stopped(running.call.caller) and running.is_waiting:
+                    running.abort("This key was revoked or expired while the call waited.")
 
     def drain(self, wait_s: float) -> None:
         """Takes no new call, and ends with an error those that outlast the wait."""

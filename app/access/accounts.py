@@ -16,6 +16,7 @@ from app.meter.prices import prepare_prices
 from app.store.keys import is_made_by_weir
 from app.store.ledger import Entry
 from app.store.storage import CHORES_S, Storage
+from app.store.tables import now_us
 
 Reservations: TypeAlias = Sequence[Reservation]
 """One for the call's key and one for its team, if they have limits."""
@@ -40,6 +41,11 @@ class Accounts:
 
     def holder_of(self, caller: Caller) -> Holder | None:
         return self._keyring.holders.get(caller.name)
+
+    def is_stopped(self, caller: Caller) -> bool:
+        """Its key was revoked, or has expired."""
+        holder = self.holder_of(caller)
+        return holder is not None and holder.key.state(now_us()) != "active"
 
     async def catch_up_with(self, secret: str | None) -> None:
         """A key may be used the moment it is made."""

@@ -44,6 +44,11 @@ class RunningCall(Generic[Result]):
         return len(self._attempts)
 
     @property
+    def is_waiting(self) -> bool:
+        """No attempt is running, and none was answered."""
+        return all(isinstance(one, AttemptRecord) and one.failure for one in self._attempts)
+
+    @property
     def target(self) -> Target:
         """The one that was asked last."""
         if self._reused:

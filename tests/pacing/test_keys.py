@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 
 from adapters import Usage
+from tests.accounts.support import revoke_key
 from tests.pacing.virtual import Answer, in_a_world
 from tests.simulation.clock import now
 
@@ -61,6 +62,22 @@ async def test_keys_take_turns(world):
     await asyncio.sleep(0.05)
     await asyncio.gather(world.at_once(2, headers=key), flood)
     assert [one.prompt for one in world.seen[:5]] == ["batch", "Hi", "batch", "Hi", "batch"]
+
+
+@in_a_world
+async def test_a_revoked_keys_waiting_calls_end_and_its_running_one_goes_on(world):
+    await world.start(p={"limits": {"concurrency": 1}}, q={"retry": {"mode": "always"}})
+    key = await world.new_key()
+    world.respond = lambda seen: Answer(after_s=30) if seen.route == "p" else Answer(status=500)
+    backlog = world.at_once(4, headers=key)
+    retrying = asyncio.create_task(world.chat("q/m", headers=key))
+    await asyncio.sleep(1)
+    other = asyncio.create_task(world.chat(prompt="Another key's"))
+    revoke_key(world.apps[0].state.gateway.storage.database, "client")
+    assert Counter(reply.status for reply in await backlog) == {200: 1, 503: 3}
+    assert retrying.done() and b"revoked" in retrying.result().body
+    assert (await other).status == 200
+    assert [one.prompt for one in world.seen if one.route == "p"] == ["Hi", "Another key's"]
 
 
 @in_a_world
