@@ -26,6 +26,7 @@ from adapters.runtime.plugins import DEFAULT_ROUTES
 from adapters.runtime.runtime import batches_of, with_middleware
 from adapters.translate.history import all_blocks
 from adapters.translate.policy import without_none
+from adapters.version import how_to_install
 
 __all__ = [
     "ANTHROPIC_FORMAT",
@@ -49,6 +50,7 @@ __all__ = [
     "current_sender",
     "decode",
     "from_details",
+    "how_to_install",
     "invalid_request",
     "is_cut",
     "is_json",

@@ -68,7 +68,8 @@ def _key_state(route: Route) -> str:
     source, pool = settings.key_source, len(settings.key_sources)
     if pool > 1:
         return f"{len(settings.read_keys())} of {pool} are set: {source}"
-    words = {"set": f"{source} is set", "missing": f"{source} is not set"}
+    absent = "is missing, unreadable or empty" if settings.api_key_file else "is not set"
+    words = {"set": f"{source} is set", "missing": f"{source} {absent}"}
     return words.get(route.key_state, "none needed")
 
 

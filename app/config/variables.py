@@ -28,7 +28,7 @@ def _value_of(reference: re.Match[str], path: str) -> str:
         return "${"
     value = os.environ.get(name, "").strip() or default
     if value is None:
-        raise SetupError(f"{path}: the variable {name} is not set. Set it, here or in .env.")
+        raise SetupError(f"{path}: the variable {name} is not set. Export it, or put it in .env.")
     # Errors show the name of a missing key's variable, also to clients.
     if "api_key_env" in path.split(".") and not (
         value.isupper() or value in os.environ or value == default

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Final
 
+from adapters.toolkit import how_to_install
 from app.call.records import CallRecord
 from app.config.problems import SetupError
 
@@ -31,7 +32,7 @@ def check_traces() -> bool:
         SpanSender().close()
     except ImportError as error:
         cause = f"The OTEL_* variables ask for traces, but {error.name} is not installed."
-        remedy = f"Run `pip install '.[otel]'` in your clone of Weir, {_SWITCH_OFF}"
+        remedy = f"{how_to_install('otel')}, {_SWITCH_OFF}"
         raise SetupError(f"{cause} {remedy}") from None
     except ValueError as error:
         raise SetupError(f"An OTEL_* variable has a bad value: {error}") from None

@@ -9,6 +9,7 @@ from typing import Any, Final
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
+from adapters.toolkit import how_to_install
 from app.config.problems import SetupError
 from app.config.settings import Settings
 
@@ -78,8 +79,7 @@ def _sqlite(path: Path) -> Engine:
 
 def _postgres(url: URL) -> Engine:
     if find_spec("psycopg") is None:
-        remedy = "Run `pip install '.[postgres]'` in your clone of Weir."
-        raise SetupError(f"PostgreSQL needs its driver. {remedy}")
+        raise SetupError(f"PostgreSQL needs its driver. {how_to_install('postgres')}.")
     url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
     engine = create_engine(url, isolation_level="READ COMMITTED", hide_parameters=True)
     return _with_session(engine, _POSTGRES_SESSION)

@@ -84,11 +84,13 @@ def test_what_stops_the_start_is_said_without_a_traceback(make_weir):
 
 def test_check_shows_keys_and_asks_providers(make_weir, provider):
     routes = {name: route(provider, api_key_env=name.upper()) for name in ("good", "keyless")}
+    routes["filed"] = route(provider, api_key_file="gone.key")
     weir = make_weir({"providers": routes}, {"GOOD": "a-secret-key"})
     provider.script(Reply.json({"data": [{"id": "m"}]}), Reply.error(401, "Bad a-secret-key"))
     good, bad = weir.run("check", "--live"), weir.run("check", "--live")
     assert (good.returncode, bad.returncode) == (0, 1)
     assert all(words in good.stdout for words in ("GOOD is set", "KEYLESS is not", "ok, 1 model"))
+    assert "gone.key is missing, unreadable or empty" in good.stdout
     assert "AUTH" in bad.stdout and "a-secret-key" not in bad.stdout
 
 

@@ -315,6 +315,6 @@ def test_on_without_the_extra_the_start_says_what_to_install(make_weir):
     arguments = ["weir", "serve", "--workers", "2", "--port", str(weir.port)]
     done = without_the_extra(weir, f"from app.cli.main import main; sys.argv = {arguments}; main()")
     assert done.returncode != 0
-    assert "pip install '.[otel]'" in done.stderr
+    assert f"{sys.executable} -m pip install --editable '.[otel]'" in done.stderr
     assert "Traceback" not in done.stderr
     assert done.stdout == ""

@@ -18,6 +18,7 @@ from adapters.contract.settings import RouteSettings
 from adapters.offload import offload
 from adapters.providers.cloud.settings import BedrockSettings, VertexSettings
 from adapters.translate.names import PORTABLE_NAME, NameRestorer, new_names, with_names
+from adapters.version import how_to_install
 
 if TYPE_CHECKING:
     from adapters.providers.cloud.backend import Backend
@@ -29,10 +30,7 @@ class _CloudAdapter(LlmAdapter):
     def __init__(self, settings: RouteSettings | None = None) -> None:
         super().__init__(settings)
         if not (_is_installed("pydantic_ai") and _is_installed(self._sdk)):
-            message = (
-                "Bedrock and Vertex need Weir's `cloud` extra. "
-                'Run `pip install ".[cloud]"` in your clone of Weir.'
-            )
+            message = f"Bedrock and Vertex need Weir's `cloud` extra. {how_to_install('cloud')}."
             raise LlmError.of(FailureCode.INVALID_ADAPTER, message)
         if ruled := [model.id for model in self.settings.models if model.rules]:
             message = f"Remove the `rules` of model {ruled[0]!r}: this adapter has none."

@@ -47,7 +47,7 @@ def convert(document: JsonObject) -> tuple[JsonObject, Report]:
         section.report_rest()
     for name in _NEEDED_VARIABLE.findall(str(config)):
         if not os.environ.get(name, "").strip():
-            report.note(name, "Weir does not start without this variable. Set it, here or in .env.")
+            report.note(name, "Weir does not start without it. Export it, or put it in .env.")
     return without_none(config), report
 
 
