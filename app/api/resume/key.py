@@ -15,7 +15,7 @@ from app.store.expiring import secret_for
 KEY_HEADER: Final = "idempotency-key"
 _MAX_CHARS: Final = 255
 # These decide what is asked, as the body does.
-_PARTS_OF_THE_REQUEST: Final = ("x-weir-provider", "anthropic-beta", "x-weir-events")
+_DECIDING_HEADERS: Final = ("x-weir-model", "x-weir-provider", "anthropic-beta", "x-weir-events")
 
 
 class IdempotencyKey(NamedTuple):
@@ -30,10 +30,7 @@ class IdempotencyKey(NamedTuple):
         if not 0 < len(key) <= _MAX_CHARS:
             message = f"The header `Idempotency-Key` must have 1 to {_MAX_CHARS} characters."
             raise invalid_request(f"{message} Use a new UUID for each call.", KEY_HEADER)
-        request = [path.removeprefix("/v1"), *map(headers.get, _PARTS_OF_THE_REQUEST), body]
-        # Only when it is sent, so that keys which an earlier release kept still fit.
-        if model := headers.get("x-weir-model"):
-            request.append(model)
+        request = [path.removeprefix("/v1"), *map(headers.get, _DECIDING_HEADERS), body]
         fingerprint = hashlib.sha256(msgspec.json.encode(request, order="sorted")).hexdigest()
         return cls(secret_for("idempotency", key_name, key), fingerprint)
 
