@@ -125,7 +125,7 @@ def _rotate(arguments: argparse.Namespace, settings: "Settings") -> None:
         key = editor.rotate_key(arguments.name, form)
     print(key["secret"], flush=True)
     until = key["old_secret_expires_at"]
-    old = f"works until {until}" if until else "no longer works"
+    old = f"works until {until}" if until else "stops within two seconds"
     print(f"The new secret is shown once. The old one {old}.", file=sys.stderr)
 
 
