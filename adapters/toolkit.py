@@ -23,7 +23,7 @@ from adapters.http.errors import request_id_in
 from adapters.http.json import ANY_JSON, JSON_ERRORS, decode, is_json
 from adapters.offload import is_large_request, offload
 from adapters.runtime.plugins import DEFAULT_ROUTES
-from adapters.runtime.runtime import batches_of, with_middleware
+from adapters.runtime.runtime import batches_of, check_vectors, embed_batch, with_middleware
 from adapters.translate.history import all_blocks
 from adapters.translate.policy import without_none
 from adapters.version import how_to_install
@@ -47,8 +47,10 @@ __all__ = [
     "believable",
     "block_chunks",
     "blocks_of",
+    "check_vectors",
     "current_sender",
     "decode",
+    "embed_batch",
     "from_details",
     "how_to_install",
     "invalid_request",

@@ -92,7 +92,10 @@ class LlmRuntime(Registry):
 
     async def embed(self, options: EmbedOptions, adapter: LlmAdapter | None = None) -> Embeddings:
         adapter = adapter or self.adapter(options.provider)
-        parts = [await _embed(batch, adapter) for batch in batches_of(options, adapter)]
+        parts = []
+        for batch in batches_of(options, adapter):
+            parts.append(await embed_batch(batch, adapter))
+            check_vectors(batch, parts[-1])
         usages = [part.usage for part in parts if part.usage]
         vectors = [vector for part in parts for vector in part.vectors]
         return Embeddings(vectors, reduce(add, usages) if len(usages) == len(parts) else None)
@@ -150,14 +153,16 @@ def batches_of(options: EmbedOptions, adapter: LlmAdapter) -> list[EmbedOptions]
     return [replace(options, inputs=inputs[at : at + size]) for at in range(0, len(inputs), size)]
 
 
-async def _embed(options: EmbedOptions, adapter: LlmAdapter) -> Embeddings:
+async def embed_batch(options: EmbedOptions, adapter: LlmAdapter) -> Embeddings:
     with _adapter_failures(adapter):
         async with asyncio.timeout(adapter.settings.first_token_timeout_ms / 1000):
-            embeddings = await adapter.embed(options)
+            return await adapter.embed(options)
+
+
+def check_vectors(options: EmbedOptions, embeddings: Embeddings) -> None:
     if len(embeddings.vectors) != len(options.inputs):
         counts = f"{len(embeddings.vectors)} vectors for {len(options.inputs)} inputs"
         raise LlmError.of(FailureCode.MALFORMED_RESPONSE, f"The provider sent {counts}.")
-    return embeddings
 
 
 def with_middleware(stream: Stream, middleware: Sequence[Middleware]) -> Stream:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Final
 
-from adapters import Embeddings, EmbedOptions, Failure, FailureCode, LlmRuntime, Usage
-from adapters.toolkit import batches_of
+from adapters import Embeddings, EmbedOptions, Failure, FailureCode, Usage
+from adapters.toolkit import batches_of, check_vectors, embed_batch
 from app.call.call import Call
 from app.call.estimates import input_tokens
 from app.config.routes import Target
@@ -21,20 +21,15 @@ async def embed(
     dispatcher: Dispatcher, call: Call[EmbedOptions, Embeddings], running: RunningCall[Embeddings]
 ) -> Embeddings:
     schedule = Schedule(dispatcher, call, running)
-    return await schedule.until_answered(
-        lambda target, _: EmbedAttempt(dispatcher.runtime, call, target)
-    )
+    return await schedule.until_answered(lambda target, _: EmbedAttempt(call, target))
 
 
 class EmbedAttempt(Attempt[EmbedOptions, Embeddings]):
     """It counts batch by batch, since a failure does not refund the batches before it."""
 
-    def __init__(
-        self, runtime: LlmRuntime, call: Call[EmbedOptions, Embeddings], target: Target
-    ) -> None:
+    def __init__(self, call: Call[EmbedOptions, Embeddings], target: Target) -> None:
         super().__init__(call, target)
-        self._runtime = runtime
-        self._batch = self.options
+        self._awaited: EmbedOptions | None = None
         self._reports: list[Usage] = []
         """One for each batch that was answered. Each is priced as a request of its own."""
         self._unreported = 0
@@ -43,23 +38,25 @@ class EmbedAttempt(Attempt[EmbedOptions, Embeddings]):
         adapter = self.target.route.adapter
         vectors: list[Sequence[float]] = []
         for batch in batches_of(self.options, adapter):
-            self._batch = batch
-            embedded = await self._runtime.embed(batch, adapter)
-            vectors += embedded.vectors
-            if self.on_output:
-                self.on_output(self)
+            self._awaited = batch
+            embedded = await embed_batch(batch, adapter)
+            self._awaited = None
             estimate = partial(input_tokens, batch.inputs)
             usage = checked_input(embedded.usage, estimate) if embedded.usage else _NO_REPORT
             self._reports.append(usage)
             if not usage.total_tokens:
                 self._unreported += estimate()
+            check_vectors(batch, embedded)
+            vectors += embedded.vectors
+            if self.on_output:
+                self.on_output(self)
         return Embeddings(vectors, _sum_of(self._reports))
 
     def bill(self, failure: Failure | None) -> Bill:
         reports, tokens = self._reports, self._unreported
-        if failure and (was_hung_up(failure) or _was_lost(failure)):
+        if self._awaited and failure and (was_hung_up(failure) or _was_lost(failure)):
             reports = [*reports, _NO_REPORT]
-            tokens += input_tokens(self._batch.inputs)
+            tokens += input_tokens(self._awaited.inputs)
         return Bill(_sum_of(reports), Usage(tokens, 0) if tokens else None)
 
 

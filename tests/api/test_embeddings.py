@@ -85,9 +85,12 @@ def test_an_alias_fails_over_only_to_the_same_model(weir, provider):
     assert embed(weir, "mixed").json()["model"] == "west/one"
 
 
-def test_too_few_vectors_are_an_error(weir, provider):
-    provider.script(vectors(1))
-    assert embed(weir, input=["a", "b"]).json()["error"]["failure"] == "MALFORMED_RESPONSE"
+def test_too_few_vectors_are_an_error_at_the_reported_count(weir, provider):
+    provider.script(vectors(1, tokens=700))
+    error = embed(weir, "east/few", input=["a", "b"]).json()["error"]
+    assert error["failure"] == "MALFORMED_RESPONSE"
+    assert weir.metric("weir_tokens_total", model="few", source="reported") == 700
+    assert weir.metric("weir_tokens_total", model="few", source="estimated") == 0
 
 
 def test_a_route_without_embeddings_says_so(weir):
