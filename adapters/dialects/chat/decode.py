@@ -3,10 +3,11 @@
 from typing import Final
 
 import msgspec
+from msgspec.structs import replace
 
 from adapters.contract.chunks import FinishKind, Usage
 from adapters.contract.details import Detail
-from adapters.contract.failures import FailureCode, LlmError
+from adapters.contract.failures import FailureCode, LlmError, malformed_response
 from adapters.contract.messages import Citation, Logprob, MediaBlock
 from adapters.contract.options import CallOptions
 from adapters.dialects.chat.calls import CallTracker
@@ -55,7 +56,7 @@ class ChatDecoder(StreamDecoder):
         self._rules = rules
         self._done_required = done_required
         self._limit = rules.output_limit(options.max_tokens)
-        self._at_limit = False
+        self._stop = options.stop
         self._calls = CallTracker(self.out, options.tools)
         self._finish_reason: str | None = None
         self._has_choices = False
@@ -63,7 +64,7 @@ class ChatDecoder(StreamDecoder):
         self._images: set[int] = set()
         self._model: object = None
         self._tier: object = None
-        self._has_usage = False
+        self._usage: Usage | None = None
         self._unknown = UnknownReader(self.out, self._calls.add_unknown)
         self._template: DeltaTemplate | None = None
         self._templates_left = _TEMPLATES_IN_VAIN
@@ -142,20 +143,23 @@ class ChatDecoder(StreamDecoder):
         usage = chunk.usage or choice.usage or (chunk.x_groq or _NO_GROQ).usage
         if usage and (usage.prompt_tokens or usage.completion_tokens):
             counts = read_usage(usage, self._model, self._tier)
-            self._has_usage = True
-            self._at_limit = self._limit is not None and counts.output_tokens >= self._limit
+            if self._usage and not counts.prompt_tokens:
+                # Proxies of Anthropic give the prompt's counts only at the start.
+                prompt = replace(self._usage, output_tokens=0, reasoning_tokens=None)
+                counts = (prompt + counts).billed(counts.billing)
+            self._usage = counts
             self.out.usage(counts)
 
     def _on_reason(self, reason: str) -> None:
-        """A proxy may add a `stop` of its own after the true reason."""
-        if not (self._finish_reason and is_cut(self._finish_reason)):
+        """A proxy may add a `stop` of its own after the true reason, or spell out a `null`."""
+        if reason != "null" and not (self._finish_reason and is_cut(self._finish_reason)):
             self._finish_reason = reason
 
     def _on_tier(self, tier: object) -> None:
         """Reported before the counts, so that an answer which is cut is priced at its tier."""
         self._tier = tier
         billing = read_billing(self._model, tier, {})
-        if billing.tier and not self._has_usage:
+        if billing.tier and not self._usage:
             self.out.usage(Usage(0, 0).billed(billing))
 
     def _is_control(self, event: Event) -> bool:
@@ -183,18 +187,32 @@ class ChatDecoder(StreamDecoder):
     def _finish(self) -> None:
         kind = finish_kind(self._finish_reason or "stop", listed=self._rules.lists_finish_reasons)
         self._calls.end()
-        # Servers say `tool_calls` of arguments that the limit cut.
-        if self._at_limit and (self._calls.is_cut() or not self._finish_reason):
+        if self._was_cut_at_limit(kind):
             kind = FinishKind.MAX_TOKENS
         if not kind.cuts_the_answer:
             self._calls.check_complete()
-        self.out.finish(kind, unknown=self._unknown.fields())
+        unknown = self._unknown.fields()
+        # vLLM names the sequence at which it stopped.
+        matched = unknown.choice.get("stop_reason") if unknown else None
+        sequence = matched if matched in self._stop else None
+        self.out.finish(kind, stop_sequence=sequence, unknown=unknown)
+
+    def _was_cut_at_limit(self, kind: FinishKind) -> bool:
+        """Servers say `tool_calls` of arguments that the limit cut, and may even close them."""
+        if not (self._limit and self._usage) or self._usage.output_tokens < self._limit:
+            return False
+        if kind is FinishKind.TOOL_CALLS and self._usage.output_tokens == self._limit:
+            return True
+        return self._calls.is_cut() or not self._finish_reason
 
     def _on_choice(self, choice: WireChoice) -> int:
         """Writes the delta. Returns its length, or 0 if the choice has more to read."""
         self._has_choices = True
         delta = choice.delta
         if delta is None:
+            whole = choice.message if isinstance(choice.message, dict) else {}
+            if not self.out.block_count and (whole.get("content") or whole.get("tool_calls")):
+                raise malformed_response("The provider streamed a `message` in place of a `delta`.")
             return 0
         if thought := delta.reasoning_content or delta.reasoning or delta.reasoning_text:
             self.out.reasoning(thought)

@@ -114,6 +114,7 @@ class WireUsage(WireCharge, gc=False):
 class WireChoice(Struct, gc=False):
     delta: WireDelta | None = None
     text: Any = None
+    message: Any = None
     finish_reason: str | None = None
     native_finish_reason: Any = None
     logprobs: WireLogprobs | None = None

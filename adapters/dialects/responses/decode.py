@@ -112,7 +112,7 @@ class ResponsesDecoder(StreamDecoder):
         if statuses & {"failed", "cancelled"}:
             raise LlmError.of(FailureCode.SERVER, "The provider gave up on the answer.")
         self._output.final_output(response.output or [])
-        kind = self._finish_kind(response, "incomplete" in statuses)
+        kind = self._finish_kind(response, "incomplete" in statuses or self._output.is_cut())
         self.out.finish(kind, unknown=self._unknown.fields())
 
     def _finish_kind(self, response: WireResponse, incomplete: bool) -> FinishKind:

@@ -37,6 +37,7 @@ class OutputReader:
         self._summary_index: int | None = None
         self._has_items = False
         self._has_encrypted = False
+        self._has_cut_item = False
 
     def text_delta(self, event: WireEvent) -> None:
         if event.delta or event.logprobs:
@@ -97,6 +98,11 @@ class OutputReader:
             if call_id in open_calls or not streamed or (is_new_call and not had_calls):
                 self._finish_item(item, open_calls.get(call_id, index))
 
+    def is_cut(self) -> bool:
+        """Whether an item says so, or a call that was never finished stops short."""
+        unfinished = [call.arguments.text.encode() or b"{}" for call in self._calls.values()]
+        return self._has_cut_item or not all(map(is_json, unfinished))
+
     def _enter(self, item_type: str, event: WireEvent) -> bool:
         """Gives each item a block of its own. Returns whether the delta opens one."""
         key = event.output_index
@@ -111,6 +117,8 @@ class OutputReader:
     def _finish_item(self, raw: JsonObject, key: Key) -> None:
         self._has_items = True
         item_type = raw.get("type")
+        if item_type in ("message", "function_call"):
+            self._has_cut_item = raw.get("status") == "incomplete"
         # An item that was streamed is still open. Any other would close what is.
         is_open = self._writing == (item_type, key) or key in self._calls
         if item_type in _READ_ITEMS and (is_open or self._writing is None):

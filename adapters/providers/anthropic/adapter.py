@@ -78,7 +78,10 @@ class AnthropicAdapter(RuledAdapter[ClaudeRules]):
         return WireRequest("/v1/messages", body, headers)
 
     def make_decoder(self, options: CallOptions) -> StreamDecoder:
-        return MessagesDecoder(demanded_call(options, self.rules.for_call(options)))
+        rules = self.rules.for_call(options)
+        return MessagesDecoder(
+            demanded_call(options, rules), rules.output_limit(options.max_tokens)
+        )
 
     def continues_prefix(self, options: CallOptions) -> bool:
         return takes_prefill(options, self.rules.for_call(options))

@@ -68,9 +68,10 @@ _PAUSES: Final = ("pause_turn", "compaction")
 class MessagesDecoder(StreamDecoder):
     """`demanded` is a tool choice that the model was only asked, in words, to obey."""
 
-    def __init__(self, demanded: ToolChoice | None = None) -> None:
+    def __init__(self, demanded: ToolChoice | None = None, limit: int | None = None) -> None:
         super().__init__()
         self._demanded = demanded
+        self._limit = limit
         self._has_content = False
         self._open: dict[int, OpenBlock] = {}
         self._calls: list[ToolUse] = []
@@ -170,6 +171,9 @@ class MessagesDecoder(StreamDecoder):
             raise LlmError.of(FailureCode.STREAM_CLOSED, message)
         if reason not in _FINISH_KINDS:
             raise gave_up(reason)
+        # Other servers say `tool_use` of a call that the limit cut.
+        if reason == "tool_use" and self._limit and self._usage.output_tokens == self._limit:
+            reason = "max_tokens"
         if reason in ("end_turn", "tool_use"):
             self._check_demand()
         for index in list(self._open):

@@ -63,11 +63,10 @@ class UsageReader:
         counts = self._counts
         tools = counts.tool_use_prompt_token_count or 0
         cached, thoughts = counts.cached_content_token_count, counts.thoughts_token_count
-        output = (counts.candidates_token_count or 0) + (thoughts or 0)
         uncached = max(prompt_count(counts) - (cached or 0), 0) + tools
         tier = unless_standard(counts.service_tier or counts.traffic_type)
         billing = Billing(model=model, tier=tier, units=self._units())
-        usage = Usage(uncached, output, cached, None, thoughts).billed(billing)
+        usage = Usage(uncached, _output_count(counts), cached, None, thoughts).billed(billing)
         return usage if usage.total_tokens or not billing.is_plain else None
 
     def _units(self) -> dict[Unit, int]:
@@ -79,6 +78,14 @@ class UsageReader:
         _add(units, _OUTPUT, counts.candidates_tokens_details)
         units["web_searches"], units["map_searches"] = len(self._queries), int(self._used_maps)
         return used(units)
+
+
+def _output_count(counts: WireUsage) -> int:
+    """The total shows where the candidates' count is missing, or includes the thoughts."""
+    said, thoughts = counts.candidates_token_count or 0, counts.thoughts_token_count or 0
+    prompt = prompt_count(counts) + (counts.tool_use_prompt_token_count or 0)
+    rest = (counts.total_token_count or 0) - prompt
+    return rest if rest >= thoughts and said in (0, rest) else said + thoughts
 
 
 def prompt_count(counts: WireUsage) -> int:
