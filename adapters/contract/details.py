@@ -18,6 +18,8 @@ ANTHROPIC_FORMAT: Final = "anthropic-claude-v1"
 GEMINI_FORMAT: Final = "google-gemini-v1"
 RESPONSES_FORMAT: Final = "openai-responses-v1"
 UNKNOWN_FORMAT: Final = "unknown"
+NO_SIGNATURE: Final = "skip_thought_signature_validator"
+"""Google's own stand-in for the signature of a call that Gemini did not make."""
 
 
 class Detail(Struct, omit_defaults=True):

@@ -92,10 +92,16 @@ def _parse(body: bytes) -> JsonObject:
 def _message(error: JsonObject) -> str:
     said = next(filter(None, map(error.get, _MESSAGE_FIELDS)), "")
     if isinstance(said, list):
-        said = "; ".join(str(item.get("msg", item)) for item in _objects(said))
+        said = "; ".join(map(_complaint, _objects(said)))
     # OpenRouter's own message is "Provider returned error".
     upstream = [str(item["raw"]) for item in _objects(error.get("metadata")) if item.get("raw")]
     return ": ".join([str(said), *upstream]).strip()
+
+
+def _complaint(item: JsonObject) -> str:
+    """One of FastAPI's, which names the field only in `loc`."""
+    place, words = item.get("loc"), str(item.get("msg", item))
+    return f"{'.'.join(map(str, place))}: {words}" if place and isinstance(place, list) else words
 
 
 def _plain_text(body: bytes | JsonObject) -> str:

@@ -6,7 +6,8 @@ from typing import Generic
 from adapters.contract.failures import Failure
 from adapters.contract.options import CallOptions, Repair
 from adapters.http.adapter import Edit, HttpAdapter, HttpSource, WireRequest
-from adapters.translate.names import NameRestorer, new_names, with_names
+from adapters.translate.names import NameRestorer, new_names, with_names, with_unique_tools
+from adapters.translate.rejected import without_rejected
 from adapters.translate.repairs import find_repair
 from adapters.translate.rules import R, RuleBook
 
@@ -28,6 +29,7 @@ class RuledAdapter(HttpAdapter, Generic[R]):
 
     def build_request(self, options: CallOptions) -> WireRequest:
         rules = self.rules.for_call(options)
+        options = with_unique_tools(without_rejected(options))
         renamed = new_names(options, rules.tool_name_pattern)
         return self.write_request(with_names(options, renamed), rules)
 

@@ -19,6 +19,15 @@ _LEGIBLE_CHARS: Final = 54
 _FLAGS = re.ASCII | re.DOTALL
 
 
+def with_unique_tools(options: CallOptions) -> CallOptions:
+    """Anthropic and Gemini reject a name that is declared twice. The later declaration stands."""
+    by_name = {tool.name: tool for tool in options.tools}
+    if len(by_name) == len(options.tools):
+        return options
+    options.omissions.note("tools.duplicate")
+    return replace(options, tools=list(by_name.values()))
+
+
 def new_names(options: CallOptions, pattern: str) -> dict[str, str]:
     """By each name that does not match: one of at most 64 letters, digits and underscores."""
     names = {

@@ -12,9 +12,10 @@ from typing import Final, TypeVar, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adapters.contract.failures import Failure, LlmError
+from adapters.contract.failures import Failure, FailureCode, LlmError
 from adapters.contract.messages import JsonObject
 from adapters.contract.options import CallOptions, Effort, Omissions, Repair
+from adapters.translate.rejected import repairs_for_fields
 
 R = TypeVar("R", bound=Struct)
 
@@ -27,6 +28,10 @@ _LIMIT: Final = "max_output_tokens="
 _OVERFLOWS: Final = (
     re.compile(r"context length is (?P<all>\d{1,9}) .*?(?P<prompt>\d{1,9}) (in the m|input t)"),
     re.compile(r"exceed context limit: (?P<prompt>\d{1,9}) \+ \d+ > (?P<all>\d{1,9})"),
+)
+_HIGHEST_LIMIT: Final = re.compile(
+    r"max_\w*tokens\W* (?:(?:should be|is) \[1, ?|must be less than or equal to `?|\d+ > "
+    r"|.{0,80}(?:expected a value <=|supports at most) )([1-9]\d{2,8})(?!,?\d)"
 )
 # Less room than this is not worth an answer, which would be cut.
 _LEAST_ROOM: Final = 1024
@@ -136,7 +141,8 @@ def find_repair(
         return build(replace(options, repairs=(*options.repairs, *more), omissions=unheard))
 
     rejected = cache(request_with)
-    for repair in _called_for(failure, remedies, may_shrink_limit):
+    called_for = _called_for(failure, remedies, may_shrink_limit)
+    for repair in (*called_for, *repairs_for_fields(options, failure.message)):
         try:
             if repair not in options.repairs and request_with(repair) != rejected():
                 return repair
@@ -152,6 +158,9 @@ def _called_for(
         found = overflow.search(failure.message)
         if found and (room := int(found["all"]) - int(found["prompt"])) >= _LEAST_ROOM:
             yield Repair(f"{_LIMIT}{room}", lasting=False)
+    highest = _HIGHEST_LIMIT.search(failure.message)
+    if highest and failure.code is FailureCode.INVALID_REQUEST:
+        yield Repair(_LIMIT + highest[1], lasting=False)
     if efforts := _offered_efforts(failure):
         yield Repair(_EFFORTS + ",".join(efforts), lasting=True)
     for remedy in remedies:

@@ -23,7 +23,7 @@ from adapters import (
 from adapters.toolkit import answer_too_long, offload
 from app.call.call import Generation, now
 from app.call.estimates import prompt_tokens, shortfall, tokens_in
-from app.call.media import lost_media
+from app.call.media import name_of_loss
 from app.call.operations import Choice
 from app.config.routes import Target
 from app.dispatch.attempt import Attempt, Bill, was_hung_up
@@ -148,11 +148,11 @@ class GenerateAttempt(Attempt[CallOptions, Choice]):
 
     def _end_block(self, end: BlockEnd) -> None:
         block = end.block
-        is_whole = type(block) is ProviderBlock or type(block) is MediaBlock
-        has_content = is_whole or bool(getattr(block, "text", ""))
+        whole = block if type(block) is ProviderBlock or type(block) is MediaBlock else None
+        has_content = bool(whole or getattr(block, "text", ""))
         if has_content:
             self._count_output(0)
-        if type(block) is MediaBlock and (name := lost_media(self._call.api, block)):
+        if whole and (name := name_of_loss(self._call.api, whole)):
             self.options.omissions.note(name)
         self._splicer.end(end, has_content)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from adapters.contract.details import GEMINI_FORMAT, to_details
+from adapters.contract.details import GEMINI_FORMAT, NO_SIGNATURE, to_details
 from adapters.contract.failures import unsupported_content
 from adapters.contract.messages import (
     AnswerBlock,
@@ -115,6 +115,9 @@ class MessageWriter:
                 said.append(block)
         # "" rather than null, which DeepSeek rejects.
         turn: JsonObject = {"role": "assistant", "content": self._content(said)}
+        if calls and self._rules.signed_calls and "extra_content" not in calls[0]:
+            self._omissions.note("reasoning_details")
+            calls[0]["extra_content"] = {"google": {"thought_signature": NO_SIGNATURE}}
         if calls:
             turn["tool_calls"] = calls
         if message.name:

@@ -36,7 +36,7 @@ REMEDIES: Final = (
     Remedy("no-stream-options", r"\bstream_options\b", {"stream_usage": False}, lasting=True),
     Remedy(
         "reasoning-required",
-        "reasoning_content.*(passed back|is missing)",
+        "reasoning_content.*(passed back|is missing)|missing .?reasoning_content",
         {"reasoning_required": True},
         lasting=True,
     ),
@@ -54,6 +54,13 @@ REMEDIES: Final = (
         lasting=True,
     ),
     Remedy(
+        "no-reasoning-content",
+        "not permitted.{0,40}reasoning_content|reasoning_content.{0,40}not permitted",
+        {"reasoning_field": None},
+    ),
+    Remedy("signed-calls", "missing a thought.?signature", {"signed_calls": True}),
+    Remedy("no-cache-markers", "cache_control", {"cache_control": False}),
+    Remedy(
         "always-reasoning",
         "reasoning is mandatory",
         {"efforts": ("minimal", "low", "medium", "high", "xhigh", "max")},
@@ -66,7 +73,12 @@ REMEDIES: Final = (
         lasting=True,
     ),
     # This may be about one level, or about reasoning beside tools.
-    Remedy("no-effort", "reasoning_effort.* not (supported|enabled)", {"efforts": ()}),
+    Remedy(
+        "no-effort",
+        "reasoning_effort.* not (supported|enabled|permitted)"
+        "|(unrecognized|unknown|unsupported|not permitted).{0,40}reasoning_effort",
+        {"efforts": ()},
+    ),
     Remedy("greedy-top-p", "top_p must be 1", {"top_p_when_greedy": False}, lasting=True),
     Remedy(
         "only-chat",

@@ -92,5 +92,7 @@ class ChatRules(CommonRules, frozen=True):
     """With tools, every assistant turn must have the reasoning field, even if it is empty."""
     reasoning_placeholder: str = ""
     """What that field holds where the turn has no reasoning."""
+    signed_calls: bool = False
+    """True for Gemini, which wants a thought signature on the first call of each step."""
     reasoning_details: bool = False
     """Takes every signature as `reasoning_details`, also one that names no route."""

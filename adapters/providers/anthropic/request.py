@@ -49,7 +49,7 @@ def build_body(options: CallOptions, rules: ClaudeRules, *, mark_cache: bool) ->
         "model": options.model,
         "max_tokens": max_tokens,
         "stream": True,
-        "cache_control": place_markers(options, tools, conversation, automatic=mark_cache),
+        "cache_control": place_markers(options, rules, tools, conversation, automatic=mark_cache),
         "system": conversation.system or None,
         "messages": [
             {"role": t.role, "content": t.content, **t.unknown} for t in conversation.turns

@@ -30,6 +30,8 @@ class ClaudeRules(Rules, frozen=True):
     """Whether response schemas and strict tools are enforced."""
     tool_search: bool = True
     """Whether tools can be deferred, and loaded by a `tool_reference`."""
+    cache_markers: Literal["any", "plain", "none"] = "any"
+    """`plain` markers stand on blocks, and have no `ttl` or `scope`."""
     unknown_fields: bool = True
     """Whether a Messages client's unknown fields in tools, messages and blocks are sent."""
 
@@ -75,6 +77,8 @@ REMEDIES: Final = (
         "defer_loading|tool.reference|tool definitions.* cannot be mixed",
         {"tool_search": False},
     ),
+    Remedy("plain-cache-markers", "cache_control", {"cache_markers": "plain"}),
+    Remedy("no-cache-markers", "cache_control", {"cache_markers": "none"}),
     Remedy(
         "no-unknown-fields",
         r"extra inputs|(unknown|unexpected|unrecognized) (field|key|role)|role\W+system",

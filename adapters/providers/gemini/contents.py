@@ -1,10 +1,11 @@
 """Our conversation, as Gemini's `contents` and `systemInstruction`."""
 
 import mimetypes
+import re
 from collections.abc import Sequence
 from typing import Final
 
-from adapters.contract.details import GEMINI_FORMAT
+from adapters.contract.details import GEMINI_FORMAT, NO_SIGNATURE
 from adapters.contract.failures import unsupported_content
 from adapters.contract.messages import (
     Block,
@@ -22,8 +23,10 @@ from adapters.providers.gemini.rules import GeminiRules
 from adapters.translate.calls import object_arguments
 from adapters.translate.history import HistoryForm, fit_history, misplaced
 
-# Google's own stand-in for the signature of a call that Gemini did not make.
-_NO_SIGNATURE: Final = "skip_thought_signature_validator"
+# Google knows what is at these addresses, and a guess would be wrong.
+_GOOGLES_OWN: Final = re.compile(
+    r"https?://((\w+\.)?youtube\.com|youtu\.be|generativelanguage\.googleapis\.com)/"
+)
 _SIGNATURE: Final = "thoughtSignature"
 _RESULT_MEDIA: Final = ("image/png", "image/jpeg", "image/webp", "application/pdf", "text/plain")
 _USUAL_MEDIA_TYPES: Final = {
@@ -95,7 +98,7 @@ class ContentWriter:
         first_call = next((part for part in parts if "functionCall" in part), None)
         if first_call and self._rules.signed_calls and _SIGNATURE not in first_call:
             self._omissions.note("reasoning_details")
-            first_call[_SIGNATURE] = _NO_SIGNATURE
+            first_call[_SIGNATURE] = NO_SIGNATURE
         if self._turns and self._turns[-1]["role"] == "model":
             self._turns[-1]["parts"] += parts
         elif parts:
@@ -155,6 +158,8 @@ class ContentWriter:
         media_type = media.media_type or guessed or _USUAL_MEDIA_TYPES[media.kind]
         if media.data is not None:
             return {"inlineData": {"mimeType": media_type, "data": media.data}}
+        if media.url and not media.media_type and _GOOGLES_OWN.match(media.url):
+            return {"fileData": {"fileUri": media.url}}
         if media.url:
             return {"fileData": {"mimeType": media_type, "fileUri": media.url}}
         raise unsupported_content(f"{media.kind} input by id", "Send it as base64 or by URL.")

@@ -39,6 +39,12 @@ from app.api.fields import (
 
 _ONLY_IN_CHAT: Final = ("web_search_options", "prediction", "moderation")
 _KNOWN: Final = frozenset({*ChatRequest.__struct_fields__, *HINTS, *_ONLY_IN_CHAT, "audio"})
+_MODES: Final[dict[str, Literal["auto", "none", "required"]]] = {
+    "auto": "auto",
+    "none": "none",
+    "required": "required",
+    "any": "required",
+}
 _TOOL_FIELDS: Final = ChatTool.__struct_fields__
 _FUNCTION_FIELDS: Final = FunctionDefinition.__struct_fields__
 
@@ -146,8 +152,10 @@ def _tool_choice(request: ChatRequest) -> ToolChoice | None:
         return ToolChoice("required", choice.name)
     if choice is None:
         return None
-    if isinstance(choice, str):
-        return ToolChoice("required" if choice == "any" else choice)
+    # Cursor writes the mode as Anthropic does.
+    mode = choice if isinstance(choice, str) else choice.type
+    if isinstance(choice, str) or mode in _MODES:
+        return ToolChoice(_MODES[mode])
     if choice.allowed_tools:
         return ToolChoice(choice.allowed_tools.mode)
     if choice.function is None and choice.type == "function":
