@@ -19,7 +19,7 @@ def read_key_from(source: KeySource) -> str:
             key = source.expanduser().read_text("utf-8-sig")
         except UnicodeError as error:
             raise _no_key(f"Save the key file {source} as UTF-8.") from error
-        except OSError as error:
+        except (OSError, RuntimeError) as error:
             raise _no_key(f"Cannot read the key file {source}: {error}") from error
         remedy = f"Put the key in {source}."
     key = key.strip().strip("\"'").strip()

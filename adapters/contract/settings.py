@@ -14,6 +14,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveInt,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
@@ -41,6 +42,14 @@ class StrictModel(BaseModel):
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
     )
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_not_one(cls, given: object, validate: ValidatorFunctionWrapHandler) -> object:
+        value = validate(given)
+        if isinstance(given, bool) and type(value) in (int, float):
+            raise ValueError("must be a number, not true or false")
+        return value
 
 
 class RetryPolicy(StrictModel):
@@ -108,7 +117,7 @@ class ModelSettings(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _from_bare_id(cls, entry: object) -> object:
-        return {"id": entry} if isinstance(entry, str) else entry
+        return {"id": entry} if isinstance(entry, str | int | float) else entry
 
 
 class RouteSettings(StrictModel):
@@ -132,8 +141,13 @@ class RouteSettings(StrictModel):
     def _is_http_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(url)
+            port = parts.port
+        except ValueError:
+            # Its own words quote the port, which may be the start of a password.
+            raise ValueError("must have a valid host and port, and no credentials") from None
+        if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
             raise ValueError("must be a URL that starts with http:// or https://")
         if re.search(r"[\s#]", url):
             raise ValueError("must not hold a space or a `#`")
@@ -160,13 +174,26 @@ class RouteSettings(StrictModel):
             raise ValueError("must be the name of an environment variable, not the key itself")
         return given
 
+    @field_validator("models")
+    @classmethod
+    def _lists_each_once(cls, models: tuple[ModelSettings, ...]) -> tuple[ModelSettings, ...]:
+        """The price and the limits of a second entry would never apply."""
+        first: dict[str, ModelSettings] = {}
+        for model in models:
+            if first.setdefault(model.id, model) != model:
+                raise ValueError(f"`{model.id}` stands twice; keep one")
+        return models
+
     @field_validator("headers")
     @classmethod
     def _fit_in_http(cls, headers: dict[str, str]) -> dict[str, str]:
         for name, value in headers.items():
             if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
                 raise ValueError(f"header {name!r} must be one line of ASCII, without odd signs")
-        return {name.lower(): value for name, value in headers.items()}
+        lowered = {name.lower(): value for name, value in headers.items()}
+        if len(lowered) < len(headers):
+            raise ValueError("has one name twice, in different case; keep one")
+        return lowered
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import repeat
 from pathlib import Path
 
-import yaml
 from pydantic import ValidationError
 
 from adapters import JsonObject, Limits, LlmError, RetryPolicy, RouteSettings, load_adapter
@@ -16,25 +15,21 @@ from adapters.toolkit import DEFAULT_ROUTES
 from app.config.middleware import load_middleware
 from app.config.problems import SetupError, explain
 from app.config.routes import Alias, Route, RouteTable, Target
-from app.config.schema import AliasEntry, Config, RouteEntry
+from app.config.schema import AliasEntry, AliasParams, Config, RouteEntry
 from app.config.settings import DEFAULT_CONFIG, Settings
 from app.config.variables import with_variables
+from app.config.yaml_reader import parse_yaml
 
 _ROUTE_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_FURTHER_ROUTE = re.compile(r"[\s,]([\w.-]+)/")
+_BETWEEN_TARGETS = re.compile(r"[\s,]+(?:- )?")
 _ROUTE_KEYS = [
     key
     for section in (RouteEntry, RouteSettings, RetryPolicy, Limits)
     for key in section.model_fields
 ]
+_SERVICE_KEYS = [*Config.model_fields, *AliasEntry.model_fields, *AliasParams.model_fields]
 _LITELLM_KEYS = frozenset({"model_list", "litellm_settings", "router_settings", "general_settings"})
-# By the parser's words, which do not say what to do.
-_YAML_HINTS = {
-    r"'\t'": ". Indent with spaces, not tabs.",
-    "but got '{'": ". Put a value with ${VARIABLE} in quotes.",
-    "expected alphabetic": ". Put a name that begins with * in quotes.",
-    "undefined alias": ". Put a name that begins with * in quotes.",
-    "mapping values": ". Check the indentation, and put a value with `: ` in quotes.",
-}
 
 
 class _Defaults(RouteSettings, RouteEntry):
@@ -56,28 +51,6 @@ _DEFAULT_KEYS = (
 )
 
 
-class _Loader(yaml.SafeLoader):
-    """Keeps a bare `off` as text, and refuses a repeated key, which would hide the first."""
-
-    def construct_word(self, node: yaml.ScalarNode) -> bool | str:
-        word: str = node.value
-        return word.lower() == "true" if word.lower() in ("true", "false") else word
-
-    def construct_section(self, node: yaml.MappingNode) -> dict[object, object]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                problem = f"`{key.value}` stands twice; keep one"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return dict(self.construct_mapping(node, deep=True).items())
-
-
-_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_word)
-_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_section)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_word)
-
-
 class ConfigFile:
     def __init__(self, settings: Settings) -> None:
         self.path = settings.config or DEFAULT_CONFIG
@@ -88,9 +61,12 @@ class ConfigFile:
         try:
             return self.path.read_bytes()
         except OSError as error:
-            if isinstance(error, FileNotFoundError) and not self._required:
-                return None
             remedy = "Check `--config` and WEIR_CONFIG."
+            if isinstance(error, FileNotFoundError):
+                if self.path.is_symlink():
+                    remedy = "It is a link to a file that does not exist. Mend the link."
+                elif not self._required:
+                    return None
             raise SetupError(f"{self.path}: cannot be read ({error.strerror}). {remedy}") from error
 
     def load(self, content: bytes | None) -> RouteTable:
@@ -110,7 +86,7 @@ def build_route_table(document: object) -> RouteTable:
     try:
         config = Config.model_validate({} if document is None else with_variables(document))
     except ValidationError as error:
-        raise SetupError(explain(error, _key, Config.model_fields)) from None
+        raise SetupError(explain(error, _key, _SERVICE_KEYS)) from None
     entries = config.providers or dict.fromkeys(DEFAULT_ROUTES, RouteEntry())
     defaults = config.defaults or {}
     _check_defaults(defaults)
@@ -123,19 +99,6 @@ def build_route_table(document: object) -> RouteTable:
     if config.middleware:
         _import_from_here()
     return RouteTable(config, routes, aliases, tuple(map(load_middleware, config.middleware or ())))
-
-
-def parse_yaml(content: bytes, loader: type[yaml.SafeLoader] = _Loader) -> object:
-    try:
-        return yaml.load(content, loader)
-    except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, which may hold a secret.
-        line = f"line {error.problem_mark.line + 1}" if error.problem_mark else "the end"
-        problem = str(error.problem)
-        hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in problem), "")
-        raise SetupError(f"{line}: not valid YAML: {problem}{hint}") from None
-    except (yaml.YAMLError, RecursionError):
-        raise SetupError("is not YAML text. Save it as UTF-8.") from None
 
 
 def _check_defaults(defaults: JsonObject) -> None:
@@ -187,12 +150,14 @@ def _alias(name: str, entry: AliasEntry, routes: dict[str, Route]) -> Alias:
         raise SetupError(f"aliases.{name}: a pattern has one `*`")
     weights: defaultdict[Target, float] = defaultdict(float)
     for target, weight in zip(entry.targets, entry.weights or repeat(1), strict=False):
-        route, _, model = target.partition("/")
+        route, _, model = map(str.strip, target.partition("/"))
         if route not in routes or not model:
             known = ", ".join(routes)
             raise SetupError(f"aliases.{name}: `{target}` must be ROUTE/MODEL. The routes: {known}")
-        if ", " in model:
-            raise SetupError(f"aliases.{name}: put several targets in brackets: [{target}]")
+        # YAML joins lines that lack their dash, or that are indented too far.
+        if ", " in model or routes.keys() & _FURTHER_ROUTE.findall(model):
+            listed = ", ".join(_BETWEEN_TARGETS.split(target))
+            raise SetupError(f"aliases.{name}: put several targets in brackets: [{listed}]")
         if "*" in model and "*" not in name:
             raise SetupError(f"aliases.{name}: `{target}` has a `*`, so the alias's name needs one")
         weights[Target(routes[route], model)] += weight

@@ -34,6 +34,8 @@ def _reason(item: ErrorDetails, known_keys: Collection[str]) -> str:
         return "must be a section of `key: value` lines, with a space after each colon"
     if item["type"] != "extra_forbidden":
         return item["msg"].removeprefix("Value error, ")
+    if item["loc"][-1] in known_keys:
+        return "belongs in another section; check its indentation, or see docs/configuration.md"
     near = get_close_matches(str(item["loc"][-1]), known_keys, n=1)
     remedy = f"did you mean `{near[0]}`?" if near else "remove it, or see docs/configuration.md"
     return f"unknown key; {remedy}"

@@ -34,7 +34,15 @@ def _origins(listed: str | list[str]) -> list[str]:
     return origins
 
 
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+def with_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        cause = f"{path}: {path.parts[0]} is not a known home folder."
+        raise SetupError(f"{cause} Write ~/ for your own, or the whole path.") from None
+
+
+UserPath = Annotated[Path, AfterValidator(with_home)]
 LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 
 
@@ -60,7 +68,10 @@ class Settings(BaseSettings):
 def load_settings() -> Settings:
     try:
         _load_dotenv()
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        remedy = "Check its permissions and those of the current folder."
+        raise SetupError(f".env: cannot be read ({error.strerror}). {remedy}") from None
+    except ValueError as error:
         raise SetupError(f".env: cannot be read ({error}). Save it as UTF-8 text.") from None
     known = {f"WEIR_{name.upper()}" for name in Settings.model_fields}
     # Only near misses, since Kubernetes and scripts set other names that begin like this.
@@ -83,12 +94,13 @@ def _load_dotenv() -> None:
         readable = ""
         for entry in parse_stream(io.StringIO(Path(".env").read_text("utf-8-sig"))):
             text, line = entry.original
-            if entry.error:
-                line += text.count("\n") - text.lstrip().count("\n")
-                remedy = "Write NAME=VALUE, and close any quotes."
-                print(
-                    f".env: line {line} cannot be read, and is ignored. {remedy}", file=sys.stderr
-                )
+            # NAME:VALUE passes as a name without a value.
+            if entry.error or (entry.key and entry.value is None):
+                first = line + text.count("\n") - text.lstrip().count("\n")
+                # An open quote takes further lines with it.
+                for at in range(first, line + text.rstrip().count("\n") + 1):
+                    cause = f".env: line {at} cannot be read, and is ignored."
+                    print(f"{cause} Write NAME=VALUE, and close any quotes.", file=sys.stderr)
             else:
                 readable += text
         load_dotenv(stream=io.StringIO(readable))

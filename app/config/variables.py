@@ -7,7 +7,7 @@ from typing import Final
 from app.config.problems import SetupError
 
 _REFERENCE: Final = re.compile(
-    r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(:-(?P<default>[^}]*))?\}", re.ASCII
+    r"\$\$\{|\$\{((?P<name>[A-Za-z_]\w*)(:-(?P<default>([^$}]|\$(?!\{))*))?\})?", re.ASCII
 )
 
 
@@ -24,8 +24,11 @@ def with_variables(value: object, path: str = "") -> object:
 
 def _value_of(reference: re.Match[str], path: str) -> str:
     name, default = reference["name"], reference["default"]
-    if name is None:
+    if reference[0] == "$${":
         return "${"
+    if name is None:
+        forms = "${VARIABLE} or ${VARIABLE:-default}, and $${ for the characters ${"
+        raise SetupError(f"{path}: has a ${{ that Weir cannot fill in. Write {forms}.")
     value = os.environ.get(name, "").strip() or default
     if value is None:
         raise SetupError(f"{path}: the variable {name} is not set. Export it, or put it in .env.")

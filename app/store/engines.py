@@ -11,7 +11,7 @@ from sqlalchemy.exc import ArgumentError
 
 from adapters.toolkit import how_to_install
 from app.config.problems import SetupError
-from app.config.settings import Settings
+from app.config.settings import Settings, with_home
 
 _FORMS: Final = "Write it as sqlite:///PATH or postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
 _POSTGRES_SCHEMES: Final = ("postgres", "postgresql", "postgresql+psycopg")
@@ -48,7 +48,7 @@ def engine_for(settings: Settings) -> Engine:
     except (ArgumentError, ValueError):
         raise SetupError(f"WEIR_DATABASE_URL: is not a URL. {_FORMS}") from None
     if url.drivername == "sqlite" and not url.host and url.database not in (None, "", ":memory:"):
-        return _sqlite(Path(str(url.database)).expanduser())
+        return _sqlite(with_home(Path(str(url.database))))
     if url.drivername not in _POSTGRES_SCHEMES:
         raise SetupError(f"WEIR_DATABASE_URL: names no SQLite file or PostgreSQL server. {_FORMS}")
     if text.count("@") > 1:

@@ -36,11 +36,13 @@ def test_one_line_in_a_windows_dotenv_is_all_the_set_up(make_weir, provider):
 def test_a_mistake_in_dotenv_is_named_and_the_rest_is_read(make_weir):
     weir = make_weir(env={"WEIR_SERVICE_HOST": "set-by-kubernetes"})
     lines = ["# Keys", "", "OPENAI_API_KEY: sk-secret", "WEIR_APIKEY=x", "GROQ_API_KEY=gsk"]
+    lines += ["WEIR_API_KEY:secret", 'GEMINI_API_KEY="open', 'WEIR_PORT="5000"']
     (weir.folder / ".env").write_text("\r\n".join(lines))
     run = weir.run("check")
     assert "GROQ_API_KEY is set" in run.stdout
+    remedy = "Write NAME=VALUE, and close any quotes."
     assert run.stderr.splitlines() == [
-        ".env: line 3 cannot be read, and is ignored. Write NAME=VALUE, and close any quotes.",
+        *[f".env: line {at} cannot be read, and is ignored. {remedy}" for at in (3, 6, 7, 8)],
         "WEIR_APIKEY is no setting, and is ignored. Did you mean WEIR_API_KEY?",
     ]
 

@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 
 from app.config.loading import ConfigFile
@@ -55,6 +56,27 @@ def test_a_file_without_providers_keeps_the_built_in_routes():
         ("providers: [demo]", "providers: must be a section"),
         ("providers:\n  demo:\n    max_tokens:5", "a space after each colon"),
         ("- a list", "the top level: "),
+        ("ledger_retention_days: true", "ledger_retention_days: must be a number"),
+        ("providers: {demo: {retry: {max_retries: true}}}", "max_retries: must be a number"),
+        ("drain_ms: 1:30", "drain_ms: Input should be a valid integer"),
+        ("drain_ms: !!map x", "does not fit its type"),
+        ("aliases: {a: {targets: [demo/m], params: {top_p: .nan}}}", "top_p: Input should be"),
+        ("providers: {demo: {max_retries: 1}}", "max_retries: belongs in another section"),
+        ("aliases: {a: {targets: [demo/m], balanced: true}}", "did you mean `balance`?"),
+        ("providers: {demo: {models: [m, {id: m, price: {input: 1}}]}}", "`m` stands twice"),
+        ("providers: {demo: {headers: {X-A: a, x-a: b}}}", "one name twice"),
+        ("aliases: {'a ': demo/x, a: demo/y}", "`a` stands twice"),
+        ("providers: {demo: {headers: {api-key:sk-secret}}}", "a space after each colon"),
+        ("providers: {demo: {base_url: 'http://me:sk-secret/x@host'}}", "no credentials"),
+        ("hold: live\n---\ndrain_ms: 5", "Remove this `---`"),
+        *[
+            (f"aliases:\n  a:\n    {targets}", "in brackets: [demo/x, demo/y]")
+            for targets in ("demo/x,demo/y", "demo/x\n    demo/y", "- demo/x\n     - demo/y")
+        ],
+        *[
+            (f"default_provider: {value}", "default_provider: has a ${ that Weir cannot fill in")
+            for value in ("${A", "${ A }", "${A-demo}", "${A:?unset}", "${env:A}", "${A:-${B}}")
+        ],
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_reason(content, words):
@@ -73,3 +95,39 @@ def test_a_key_is_not_taken_for_the_name_of_its_variable(monkeypatch, value):
     assert "token123" not in str(raised.value)
     monkeypatch.setenv("MINE", "STAGING_KEY")
     assert "STAGING_KEY" in load(content).routes["demo"].adapter.settings.key_sources
+
+
+@pytest.mark.parametrize("text", ["2.10", "0123", "12:30", "0x1F", "1e3", "12e4567", "7", "no"])
+def test_text_that_looks_like_a_number_stays_as_written(text):
+    route = f"demo: {{headers: {{x-a: {text} }}, models: [{text} ]}}"
+    alias = f"{text} : {{targets: [demo/m], params: {{stop: [{text} ]}}}}"
+    table = load(f"providers:\n  {route}\naliases:\n  {alias}".encode())
+    settings = table.routes["demo"].adapter.settings
+    assert (settings.headers, settings.models[0].id) == ({"x-a": text}, text)
+    assert table.aliases[text].params.stop == [text]
+
+
+@pytest.mark.parametrize(("text", "number"), [("030", 30), ("1e6", 10**6), ("1_000", 1000)])
+def test_a_number_is_decimal(text, number):
+    assert load(f"ledger_retention_days: {text}".encode()).config.ledger_retention_days == number
+
+
+def test_further_fields_keep_their_types():
+    extra = "{a: 1e-3, b: 0.10, c: '1e3', d: true, e: {5: -1}}"
+    table = load(f"aliases: {{a: {{targets: [demo/m], params: {{extra: {extra}}}}}}}".encode())
+    sent = msgspec.json.encode(table.aliases["a"].params.extra)
+    assert sent == b'{"a":0.001,"b":0.1,"c":"1e3","d":true,"e":{"5":-1}}'
+
+
+def test_a_broken_link_does_not_bring_the_built_in_routes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "weir.yaml").symlink_to("..data/weir.yaml")
+    with pytest.raises(SetupError, match="Mend the link"):
+        ConfigFile(Settings()).read()
+
+
+def test_a_tilde_without_its_slash_is_explained():
+    with pytest.raises(SetupError, match="~no-such-user is not a known home folder"):
+        Settings(data_dir="~no-such-user/weir")
+    table = load(b"providers: {deepseek: {api_key_file: ~no-such-user/key}}")
+    assert table.routes["deepseek"].key_state == "missing"

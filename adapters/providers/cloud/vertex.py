@@ -133,7 +133,7 @@ def _sign_in(settings: VertexSettings) -> tuple[Credentials, str | None]:
         text = settings.credentials_file.expanduser().read_text("utf-8-sig")
         load: Any = service_account.Credentials.from_service_account_info
         credentials = load(msgspec.json.decode(text, type=JsonObject), scopes=_SCOPES)
-    except (GoogleAuthError, OSError, ValueError) as error:
+    except (GoogleAuthError, OSError, RuntimeError, ValueError) as error:
         raise _no_credentials(str(error).rstrip(".")) from error
     return credentials, credentials.project_id
 

@@ -8,9 +8,9 @@ import yaml
 
 from adapters import JsonObject
 from app.cli.litellm.convert import convert
-from app.config.loading import parse_yaml
 from app.config.problems import SetupError
 from app.config.settings import Settings
+from app.config.yaml_reader import parse_yaml
 
 
 class _Dumper(yaml.SafeDumper):
