@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeInt,
     PositiveInt,
     ValidatorFunctionWrapHandler,
@@ -111,7 +112,7 @@ class ModelSettings(StrictModel):
     max_tokens: PositiveInt | None = None
     price: Price | None = None
     limits: Limits | None = None
-    rules: dict[str, Any] = {}
+    rules: dict[str, JsonValue] = {}
     """Overrides what the adapter's table says that this model accepts."""
 
     @model_validator(mode="before")

@@ -63,6 +63,13 @@ def add_clear_flag(parser: argparse.ArgumentParser, fields: tuple[str, ...]) -> 
     )
 
 
+def label_flag(pair: str) -> str:
+    """An unset shell variable must not clear a key's labels, or lift a report's filter."""
+    if not pair.strip():
+        raise argparse.ArgumentTypeError("is empty. Write NAME=VALUE, or leave it out")
+    return pair
+
+
 def flag_of(field: str) -> str:
     return _FLAGS.get(field, f"--{field.replace('_', '-')}")
 

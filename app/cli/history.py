@@ -7,7 +7,13 @@ from typing import Any, Final
 
 from app.cli.fields import Commands
 from app.cli.output import add_format_flag, print_csv, print_json, print_rows, print_table
-from app.cli.queries import add_filter_flags, add_page_flags, parameters_of, up_to_date
+from app.cli.queries import (
+    add_filter_flags,
+    add_page_flags,
+    add_parameter,
+    parameters_of,
+    up_to_date,
+)
 from app.config.problems import SetupError
 from app.config.settings import Settings
 
@@ -28,11 +34,11 @@ def add_parser(commands: Commands) -> None:
     )
     calls.add_argument("id", metavar="ID", nargs="?", help="Weir's x-request-id, or the client's")
     add_filter_flags(calls)
-    calls.add_argument("--requested", metavar="NAME", help="only the calls that asked for this")
-    calls.add_argument("--client-id", metavar="ID", help="only those sent with this x-request-id")
-    calls.add_argument("--failure", metavar="CODE", help="only those with this, such as TIMEOUT")
+    add_parameter(calls, "requested", "NAME", "only the calls that asked for this")
+    add_parameter(calls, "client_id", "ID", "only those sent with this x-request-id")
+    add_parameter(calls, "failure", "CODE", "only those with this, such as TIMEOUT")
     calls.add_argument(
-        "--failed", action="store_const", const="true", help="only those that did not end well"
+        "--failed", action="append_const", const="true", help="only those that did not end well"
     )
     add_page_flags(calls)
     add_format_flag(calls)
@@ -44,7 +50,7 @@ def add_parser(commands: Commands) -> None:
         description="Lists the changes to keys and teams, and the reloads, the newest first.",
     )
     for name in ("actor", "action", "subject"):
-        audit.add_argument(f"--{name}", metavar="NAME", help=f"only those with this {name}")
+        add_parameter(audit, name, "NAME", f"only those with this {name}")
     add_page_flags(audit)
     add_format_flag(audit)
     audit.set_defaults(run=_audit)

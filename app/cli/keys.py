@@ -1,10 +1,13 @@
 """`weir keys`. The store is imported where it is used, so that `weir --help` stays quick."""
 
 import argparse
+import re
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+from app.call.attribution import LABEL_NAME
 from app.cli.fields import (
     LIMITS,
     Commands,
@@ -13,10 +16,12 @@ from app.cli.fields import (
     add_limit_flags,
     editor_for,
     form_of,
+    label_flag,
 )
 from app.cli.output import add_format_flag, print_rows
 
 if TYPE_CHECKING:
+    from app.access.views import View
     from app.config.settings import Settings
 
 _OWN: Final = ("role", "team", "labels", "priority", "expires_at")
@@ -86,6 +91,7 @@ def _add_key_flags(parser: argparse.ArgumentParser) -> None:
         "--label",
         dest="labels",
         metavar="NAME=VALUE",
+        type=_one_label,
         action="append",
         help="booked with each of its calls; repeat for more",
     )
@@ -97,13 +103,20 @@ def _add_key_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _one_label(pair: str) -> str:
+    """x-weir-labels takes a list, which here would become the first label's value."""
+    if re.search(rf",\s*{LABEL_NAME.pattern}\s*=", pair):
+        raise argparse.ArgumentTypeError("takes one label. Repeat the flag for each")
+    return label_flag(pair)
+
+
 def _create(arguments: argparse.Namespace, settings: "Settings") -> None:
     from app.access.forms import NewKey
 
     form = form_of(arguments, NewKey)
     with editor_for(settings) as editor:
         key = editor.create_key(form)
-    print(key["secret"], flush=True)
+    _print_secret(key)
     where = editor.database.name
     print(f"Created {form.name!r} in {where}. The secret is shown once.", file=sys.stderr)
 
@@ -123,10 +136,20 @@ def _rotate(arguments: argparse.Namespace, settings: "Settings") -> None:
     form = form_of(arguments, Rotation)
     with editor_for(settings) as editor:
         key = editor.rotate_key(arguments.name, form)
-    print(key["secret"], flush=True)
+    _print_secret(key)
     until = key["old_secret_expires_at"]
     old = f"works until {until}" if until else "stops within two seconds"
     print(f"The new secret is shown once. The old one {old}.", file=sys.stderr)
+
+
+def _print_secret(key: "View") -> None:
+    try:
+        print(key["secret"], flush=True)
+    except OSError:
+        # A closed pipe alone would end the command without a word.
+        remedy = f"Get another with: weir keys rotate {shlex.quote(key['name'])}"
+        print(f"The new secret is in force, but could not be printed. {remedy}", file=sys.stderr)
+        raise
 
 
 def _revoke(arguments: argparse.Namespace, settings: "Settings") -> None:

@@ -1,6 +1,8 @@
 """The `weir` command."""
 
 import argparse
+import errno
+import io
 import os
 import sys
 
@@ -33,14 +35,20 @@ def main() -> None:
     for flag in _SETTING_FLAGS:
         if (value := getattr(arguments, flag, None)) is not None:
             os.environ[f"WEIR_{flag.upper()}"] = str(value)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The locale's encoding may lack the letters of a name.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         arguments.run(arguments, load_settings())
         sys.stdout.flush()
     except OperatorError as error:
         sys.exit(str(error))
-    except BrokenPipeError:
-        # As after `| head`. Python would fail again when it flushes at the exit.
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+            raise
+        # Python would fail again when it flushes at the exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        # A closed pipe, as after `| head`, needs no words.
+        sys.exit(141 if error.errno == errno.EPIPE else f"Cannot write: {error}. Free some space.")
     except KeyboardInterrupt:
         sys.exit(130)

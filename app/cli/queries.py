@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from app.cli.fields import naming_flags
+from app.cli.fields import flag_of, label_flag, naming_flags
 from app.config.problems import SetupError
 from app.config.settings import Settings
 
@@ -14,14 +14,20 @@ if TYPE_CHECKING:
     from app.store.database import Database
 
 
+def add_parameter(parser: argparse.ArgumentParser, name: str, metavar: str, summary: str) -> None:
+    """Keeps each value, so that `parameters_of` can refuse a second one as /admin does."""
+    parser.add_argument(flag_of(name), metavar=metavar, action="append", help=summary)
+
+
 def add_filter_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--since", metavar="DATE", help="the first day, as YYYY-MM-DD in UTC")
-    parser.add_argument("--until", metavar="DATE", help="the last day")
+    add_parameter(parser, "since", "DATE", "the first day, as YYYY-MM-DD in UTC")
+    add_parameter(parser, "until", "DATE", "the last day")
     for name in ("key", "team", "user", "provider", "model"):
-        parser.add_argument(f"--{name}", metavar="NAME", help=f"only the calls of this {name}")
+        add_parameter(parser, name, "NAME", f"only the calls of this {name}")
     parser.add_argument(
         "--label",
         metavar="NAME=VALUE",
+        type=label_flag,
         action="append",
         default=[],
         help="only the calls with this label; repeat for more",
@@ -29,8 +35,8 @@ def add_filter_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_page_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--limit", metavar="N", help="how many to show (default: 50)")
-    parser.add_argument("--before", metavar="CURSOR", help="go on from an earlier page")
+    add_parameter(parser, "limit", "N", "how many to show (default: 50)")
+    add_parameter(parser, "before", "CURSOR", "go on from an earlier page")
 
 
 def parameters_of(arguments: argparse.Namespace, names: Collection[str]) -> dict[str, str]:
@@ -40,7 +46,12 @@ def parameters_of(arguments: argparse.Namespace, names: Collection[str]) -> dict
         labels = parse_labels(getattr(arguments, "label", []))
     except ValueError as error:
         raise SetupError(f"--label: {error}.") from None
-    given = {name: value for name in names if (value := vars(arguments).get(name)) is not None}
+    given: dict[str, str] = {}
+    for name in names:
+        for value in vars(arguments).get(name) or ():
+            if given.setdefault(name, value) != value:
+                remedy = "Put commas between the groups." if name == "by" else "Give it once."
+                raise SetupError(f"{flag_of(name)}: is given twice. {remedy}")
     return given | {f"label:{name}": value for name, value in labels.items()}
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final
 
 from app.cli.fields import Commands
 from app.cli.output import Figure, add_format_flag, print_csv, print_json, print_table
-from app.cli.queries import add_filter_flags, parameters_of, up_to_date
+from app.cli.queries import add_filter_flags, add_parameter, parameters_of, up_to_date
 from app.config.settings import Settings
 
 if TYPE_CHECKING:
@@ -31,10 +31,11 @@ def add_parser(commands: Commands) -> None:
         "Failed and abandoned attempts are included. The gateway need not be running.",
         epilog="example: weir usage --by team,model --since 2026-01-01 --format csv",
     )
-    usage.add_argument(
-        "--by",
-        metavar="GROUPS",
-        help="what each row stands for, with commas between: key, team, user, provider, model, "
+    add_parameter(
+        usage,
+        "by",
+        "GROUPS",
+        "what each row stands for, with commas between: key, team, user, provider, model, "
         "day, month, label:NAME (default: key)",
     )
     add_filter_flags(usage)

@@ -42,7 +42,7 @@ class _Loader(yaml.SafeLoader):
         if _FLOAT.match(word):
             number = _Float(word)
             number.text = word
-            return number
+            return float(word) if repr(number) == word else number
         return word
 
     def construct_section(self, node: yaml.MappingNode) -> dict[object, object]:
@@ -61,7 +61,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # By the old rules, a number with an exponent needs a point and a sign.
-_Loader.add_implicit_resolver(f"{_TAG}float", _FLOAT, "-+.0123456789")  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(f"{_TAG}float", _FLOAT, "-+.0123456789")
 for _kind in ("bool", "int", "float", "timestamp"):
     _Loader.add_constructor(_TAG + _kind, _Loader.construct_word)
 _Loader.add_constructor(f"{_TAG}map", _Loader.construct_section)

@@ -11,7 +11,7 @@ from typing import Any, Final
 from sqlalchemy import Connection, delete, func, insert, select
 
 from app.store.database import Database
-from app.store.filters import Page, Parameters, check_names, page_size, whole_number
+from app.store.filters import Page, Parameters, check_names, filters_in, page_size, whole_number
 from app.store.tables import SECOND_US, audit, now_us
 from app.store.text import storable, time_text
 
@@ -86,7 +86,7 @@ def delete_some_changes(database: Database, before_us: int) -> bool:
 def read_audit(database: Database, parameters: Parameters) -> Page:
     check_names(parameters, PARAMETERS)
     limit = page_size(parameters)
-    wanted = {name: storable(parameters[name]) for name in _FILTERS if name in parameters}
+    wanted = filters_in(parameters, _FILTERS)
     query = select(audit).filter_by(**wanted).order_by(audit.c.id.desc()).limit(limit + 1)
     if "before" in parameters:
         query = query.where(audit.c.id < whole_number("before", parameters["before"], 10**18))

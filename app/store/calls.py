@@ -34,7 +34,10 @@ _OUTCOMES: Final = {None: "ok", "ABORTED": "aborted"}
 
 def list_calls(database: Database, parameters: Parameters) -> Page:
     check_names(parameters, PARAMETERS)
-    return _page(database, parameters, filters_in(parameters, _FILTERS), page_size(parameters))
+    filters = filters_in(parameters, _FILTERS)
+    if "failure" in filters:
+        filters["failure"] = filters["failure"].upper()
+    return _page(database, parameters, filters, page_size(parameters))
 
 
 def find_call(database: Database, either_id: str) -> dict[str, Any]:
@@ -108,11 +111,15 @@ def _conditions(table: Table, parameters: Parameters) -> Iterator[ColumnElement[
     started = table.c.started_at_us
     if table is ledger:
         yield ledger.c.part == 0
-    if "since" in parameters:
-        yield started >= _time("since", parameters["since"])
+    since_us = _time("since", parameters["since"]) if "since" in parameters else None
+    if since_us is not None:
+        yield started >= since_us
     if (until := parameters.get("until")) is not None:
         is_whole_day = len(until.strip()) <= len("YYYY-MM-DD")
-        yield started < _time("until", until) + (DAY_US if is_whole_day else 1)
+        end_us = _time("until", until) + (DAY_US if is_whole_day else 1)
+        if since_us is not None and end_us <= since_us:
+            raise FieldError("until", f"is before the start, {time_text(since_us)}.")
+        yield started < end_us
     if (failed := parameters.get("failed")) is not None:
         if failed.lower() not in ("true", "false"):
             raise FieldError("failed", "must be true or false.")

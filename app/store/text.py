@@ -29,8 +29,11 @@ def time_text(time_us: int | None, precision: str = "seconds") -> str | None:
 
 def parse_time(text: object) -> int:
     """In UTC, unless it names an offset. Raises `ValueError`."""
+    written = text.strip() if isinstance(text, str) else ""
+    # Any character may part the day from the hour, so 1801011200000 would be a day in 1801.
+    is_epoch = written.isdecimal() and len(written) > len("YYYYMMDD")
     try:
-        moment = datetime.fromisoformat(text.strip() if isinstance(text, str) else "")
+        moment = datetime.fromisoformat("" if is_epoch else written)
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
         remedy = "Write it as 2026-01-31 or 2026-01-31T12:00:00Z"

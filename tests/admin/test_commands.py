@@ -1,7 +1,10 @@
 """The commands, and what they share with HTTP."""
 
 import csv
+import io
 import json
+import os
+from contextlib import redirect_stdout
 
 import pytest
 
@@ -37,7 +40,10 @@ def test_keys_and_teams_are_changed_and_audited(run):
         run("keys", "update", "ada", "--team", "tt")
 
 
-@pytest.mark.parametrize("flags", [[], ["--rpm", "1", "--clear", "rpm"], ["--label", "a"]])
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--rpm", "1", "--clear", "rpm"], *[["--label", one] for one in ("a", "", "a=1, b=2")]],
+)
 def test_an_unclear_update_is_refused(run, flags):
     with pytest.raises(SystemExit):
         run("keys", "update", "ada", *flags)
@@ -51,6 +57,26 @@ def test_usage_and_calls_take_the_same_filters(run, database):
     assert [line.split()[:3] for line in table[1:3]] == [["t", "1", "1"], ["-", "-", "1"]]
     assert len(listed(run, "usage", "--label", "c=1")) == len(listed(run, "calls", "--failed")) == 1
     assert "req_theirs" in run("calls", "job")
+    assert len(listed(run, "calls", "--failure", "server")) == 1
+
+
+@pytest.mark.parametrize(
+    "words", ["usage --by team --by model", "calls --key a --key b", "audit --actor a --actor b"]
+)
+def test_a_second_value_does_not_replace_the_first(run, words):
+    with pytest.raises(OperatorError, match=f"{words.split()[1]}: is given twice"):
+        run(*words.split())
+
+
+@pytest.mark.parametrize("words", [("create", "grace"), ("rotate", "ada")])
+def test_a_secret_that_cannot_be_printed_is_not_lost_in_silence(run, capsys, words):
+    run("keys", "create", "ada")
+    reader, writer = os.pipe()
+    os.close(reader)
+    pipe = io.TextIOWrapper(io.FileIO(writer, "w"))
+    with pipe, redirect_stdout(pipe), pytest.raises(BrokenPipeError):
+        run("keys", *words)
+    assert f"Get another with: weir keys rotate {words[1]}" in capsys.readouterr().err
 
 
 @pytest.fixture

@@ -149,7 +149,8 @@ def test_bad_labels_are_refused(weir, labels):
         *("usage?by=teem", "usage?by=", 'usage?by=label:"', "usage?key=", "usage?key=a&key=b"),
         *("usage?since=2026-02-01&until=2026-01-01", "usage?until=soon", "usage?format=xml"),
         *("calls?limit=0", "calls?limit=1001", "calls?failed=maybe", "calls?before=x"),
-        *("calls?since=", "audit?before=-1", "audit?label:a=b"),
+        *("calls?since=", "audit?before=-1", "audit?label:a=b", "audit?subject="),
+        *("calls?since=2026-02-01&until=2026-01-31", "calls?since=1801011200000"),
     ],
 )
 def test_a_bad_parameter_is_a_400(weir, query):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import psutil
@@ -65,6 +66,17 @@ def test_a_reader_that_leaves_causes_no_traceback(make_weir):
     with subprocess.Popen([weir.command, "check"], cwd=weir.folder, env=weir.env, **pipes) as run:
         run.stdout.close()
         assert (run.stderr.read(), run.wait()) == (b"", 141)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_named_whatever_the_locale(make_weir):
+    weir = make_weir(env={"PYTHONIOENCODING": "ascii"})
+    (weir.folder / "weir.yaml").write_text("aliases: {日本: demo/m}", encoding="utf-8")
+    with Path("/dev/full").open("w") as full:
+        pipes = {"stdout": full, "stderr": subprocess.PIPE, "text": True}
+        run = subprocess.run([weir.command, "check"], cwd=weir.folder, env=weir.env, **pipes)
+    assert run.returncode == 1
+    assert run.stderr == "Cannot write: [Errno 28] No space left on device. Free some space.\n"
 
 
 def test_the_version(make_weir):

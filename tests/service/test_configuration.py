@@ -119,6 +119,11 @@ def test_further_fields_keep_their_types():
     assert sent == b'{"a":0.001,"b":0.1,"c":"1e3","d":true,"e":{"5":-1}}'
 
 
+def test_a_rule_takes_a_number_however_it_is_written():
+    table = load(b"providers: {deepseek: {models: [{id: m, rules: {max_temperature: 1.50}}]}}")
+    assert table.routes["deepseek"].adapter.rules.of("m").max_temperature == 1.5
+
+
 def test_a_broken_link_does_not_bring_the_built_in_routes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "weir.yaml").symlink_to("..data/weir.yaml")
