@@ -9,7 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from pathlib import Path
 from typing import Final, TypeAlias
 
@@ -150,7 +150,7 @@ class _Importer:
         elif budget:
             try:
                 left = max(Decimal(budget) - Decimal(spend or 0), Decimal(0))
-            except InvalidOperation:
+            except ArithmeticError:
                 raise FieldError(f"{prefix}max_budget", "or its spend is not a number.") from None
             limits["budget_usd"] = left
             if left != Decimal(budget):
