@@ -18,6 +18,7 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    field_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -63,6 +64,14 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     log_level: LogLevel = "info"
     cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_origins)] = []
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_not_blank(cls, given: object) -> object:
+        """Stripped, it would be a key that is empty, or the current folder."""
+        if isinstance(given, str) and given.isspace():
+            raise ValueError("holds only spaces or a line end. Give it a value, or remove it")
+        return given
 
 
 def load_settings() -> Settings:

@@ -132,6 +132,7 @@ async def test_a_later_import_does_not_bring_back_a_rotated_secret(
         ({"token": "sk-in-the-clear"}, "`token`"),
         ({"max_budget": 1, "budget_duration": "1h"}, "Write 1d, 7d or 1mo"),
         ({"max_budget": "nan"}, "`max_budget`"),
+        ({"max_budget": "1e999999999"}, "`max_budget`"),
         ({"models": "{gpt-4o}"}, "`models`"),
         ({"rpm_limit": -1}, "`rpm`"),
         ({"blocked": "yes"}, "`blocked`"),
@@ -166,8 +167,3 @@ def test_a_later_import_does_not_split_a_team_and_its_budget(run, export, later_
     run("keys", "import", export(ada, ada | {"key_alias": "bob"}, namesake))
     teams = {team["name"]: team["keys"] for team in listed(run, "teams", "list")}
     assert teams == {"t": ["ada", "bob"], "t-8": ["eve"]}
-
-
-def test_an_absurd_budget_is_named_with_its_line(run, export):
-    with pytest.raises(OperatorError, match="Line 2: `max_budget`"):
-        run("keys", "import", export({"max_budget": "1e999999999"}))

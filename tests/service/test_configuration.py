@@ -3,7 +3,7 @@ import pytest
 
 from app.config.loading import ConfigFile
 from app.config.problems import SetupError
-from app.config.settings import Settings
+from app.config.settings import Settings, load_settings
 
 
 def load(content):
@@ -136,3 +136,11 @@ def test_a_tilde_without_its_slash_is_explained():
         Settings(data_dir="~no-such-user/weir")
     table = load(b"providers: {deepseek: {api_key_file: ~no-such-user/key}}")
     assert table.routes["deepseek"].key_state == "missing"
+
+
+@pytest.mark.parametrize("name", ["WEIR_METRICS_KEY", "WEIR_API_KEY", "WEIR_DATA_DIR"])
+def test_a_blank_setting_is_refused(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(name, " \r")
+    with pytest.raises(SetupError, match=f"{name}: holds only spaces"):
+        load_settings()
