@@ -41,6 +41,10 @@ def open_stream(request: httpx.Request) -> Awaitable[httpx.Response]:
 def _shared_client() -> _Client:
     loop = asyncio.get_running_loop()
     if loop not in _clients:
+        # A program that calls `asyncio.run` for each answer would run out of descriptors.
+        for other in list(_clients):
+            if other.is_closed():
+                _clients.pop(other, None)
         _clients[loop] = _Client()
     return _clients[loop]
 

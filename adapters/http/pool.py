@@ -6,6 +6,7 @@ HTTP chunk by itself, and all that one read gave should be decoded, and written,
 
 import asyncio
 import math
+import select
 from collections.abc import Callable
 from contextvars import Context
 from typing import Final, Protocol, cast
@@ -20,6 +21,7 @@ _MAX_CONNECTIONS_KEPT: Final = 4096
 # Each keeps over 20 KB of buffers, and a new one takes only microseconds.
 _MAX_SPARE_HANDLES: Final = 32
 _POLL_S: Final = 0.01
+_TEND_S: Final = 0.5
 
 
 class Handle(pycurl.Curl):
@@ -49,7 +51,7 @@ class Pool:
         self._context = Context()
         self._timer: asyncio.Handle | None = None
         self._timer_at = math.inf
-        self._idle_timer: asyncio.Handle | None = None
+        self._tend_timer: asyncio.Handle | None = None
         self._poll_timer: asyncio.TimerHandle | None = None
         self._last_used = 0.0
         self._multi = self._new_multi()
@@ -61,8 +63,8 @@ class Pool:
         self._multi.add_handle(handle)
         self._listeners[handle] = listener
         self._last_used = self.loop.time()
-        if self._idle_timer is None:
-            self._idle_timer = self._later(IDLE_S, self._check_idle)
+        if self._tend_timer is None:
+            self._tend_timer = self._later(_TEND_S, self._tend)
 
     def resume(self, handle: Handle) -> None:
         try:
@@ -83,16 +85,16 @@ class Pool:
 
     def close(self) -> None:
         for handle in list(self._listeners):
-            self.remove(handle, pycurl.E_ABORTED_BY_CALLBACK, "the runtime was closed")
+            self.remove(handle, pycurl.E_RECV_ERROR, "the runtime was closed")
         self._multi.close()
         self._spare.clear()
         self._wanted.clear()
         for socket in list(self._watched):
             self._watch(socket, pycurl.POLL_NONE)
-        for timer in (self._timer, self._idle_timer):
+        for timer in (self._timer, self._tend_timer):
             if timer:
                 timer.cancel()
-        self._timer = self._idle_timer = None
+        self._timer = self._tend_timer = None
         self._timer_at = math.inf
 
     def _new_multi(self) -> pycurl.CurlMulti:
@@ -170,11 +172,25 @@ class Pool:
         """Without the context of the call that happens to run, which it would keep in memory."""
         return self.loop.call_later(wait_s, callback, context=self._context)
 
-    def _check_idle(self) -> None:
+    def _tend(self) -> None:
         """libcurl closes old connections only when it is asked for a new one."""
-        idle_s = 0 if self._listeners else self.loop.time() - self._last_used
-        if idle_s < IDLE_S:
-            self._idle_timer = self._later(IDLE_S - idle_s, self._check_idle)
+        if self._listeners or self.loop.time() - self._last_used < IDLE_S:
+            wait_s = _POLL_S if self._watch_reset_sockets() else _TEND_S
+            self._tend_timer = self._later(wait_s, self._tend)
         else:
             self.close()
             self._multi = self._new_multi()
+
+    def _watch_reset_sockets(self) -> bool:
+        """uvloop reports a reset once, and libcurl may read only what came before it."""
+        if not hasattr(select, "poll"):
+            return False
+        sockets = select.poll()
+        for socket in self._watched:
+            sockets.register(socket, select.POLLERR)
+        reset = sockets.poll(0)
+        for socket, _ in reset:
+            wanted = self._watched[socket]
+            self._watch(socket, pycurl.POLL_NONE)
+            self._watch(socket, wanted)
+        return bool(reset)

@@ -13,6 +13,7 @@ from typing import Final, TypeAlias
 import httpx
 import pycurl
 
+from adapters.http.endings import error_before_head, error_before_sending, error_in_body
 from adapters.http.pool import Handle, Pool
 
 Reader: TypeAlias = Callable[[bytes], bool]
@@ -27,10 +28,6 @@ _CALLBACKS: Final = (
     pycurl.HEADERFUNCTION,
     pycurl.WRITEFUNCTION,
 )
-_REMEDIES: Final = {
-    pycurl.E_SSL_CACERT_BADFILE: ". SSL_CERT_FILE must name a PEM file.",
-    pycurl.E_PEER_FAILED_VERIFICATION: ". SSL_CERT_FILE can name another authority to trust.",
-}
 
 
 class Transfer(httpx.AsyncByteStream):
@@ -43,6 +40,7 @@ class Transfer(httpx.AsyncByteStream):
         self._timeout_s = timeout_s
         self._upload = BytesIO(body)
         self._unsent_bytes = len(body)
+        self._has_prompt = bool(body)
         self._was_sent = False
         self._status = 0
         self._raw_headers: list[tuple[bytes, bytes]] = []
@@ -149,18 +147,17 @@ class Transfer(httpx.AsyncByteStream):
             self._error = self._error_for(code, message)
         self._wake()
 
-    def _error_for(self, code: int, message: str) -> httpx.TransportError:
-        if not self._was_sent:
-            return httpx.ConnectError(message + _REMEDIES.get(code, ""))
+    def _error_for(self, code: int, message: str) -> httpx.TransportError | None:
         if self._has_head:
-            return httpx.ReadError(f"it broke in mid-answer ({message})")
-        if code in (pycurl.E_ABORTED_BY_CALLBACK, pycurl.E_SEND_FAIL_REWIND):
-            return httpx.ReadError("it was closed without an answer")
-        return httpx.ReadError(message)
+            return error_in_body(message, self.headers)
+        # A request without a body is free, so it may start over.
+        if self._was_sent and self._has_prompt:
+            return error_before_head(code, message)
+        return error_before_sending(code, message)
 
     def _on_sending(self, *addresses: object) -> int:
         """If a kept connection breaks, libcurl would send the prompt again, and uncounted."""
-        if self._was_sent:
+        if self._was_sent and self._has_prompt:
             return pycurl.PREREQFUNC_ABORT
         self._was_sent = True
         return pycurl.PREREQFUNC_OK

@@ -3,15 +3,22 @@
 import asyncio
 import base64
 import os
+import socket
 import ssl
-from contextlib import suppress
+import struct
+import threading
+import time
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
+import pycurl
 import pytest
 import trustme
+import uvloop
 
-from adapters import FailureCode, assemble
-from tests.library.support import call, http_runtime
+from adapters import FailureCode, LlmError, WireRequest, assemble, load_adapter
+from adapters.http import transport
+from tests.library.support import call, http_runtime, runtime_with
 from tests.support import chat
 from tests.support.provider import Provider
 
@@ -39,9 +46,14 @@ def trusted(authority, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def secure(authority):
+def context(authority):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert(HOST).configure_cert(context)
+    return context
+
+
+@pytest.fixture
+def secure(context):
     with Provider(context) as provider:
         yield provider
 
@@ -107,7 +119,7 @@ async def test_ssl_cert_file_names_the_authority(secure, trusted):
 
 async def test_another_hosts_certificate_is_refused(secure, trusted):
     failure = (await ask(secure, "other.provider.localhost")).reason.failure
-    assert "subject name" in failure.message
+    assert "subjectAltName" in failure.message
     assert not secure.requests
 
 
@@ -172,3 +184,80 @@ async def test_a_proxy_failure_keeps_the_password(secure, proxy, monkeypatch, fo
     assert failure.code == FailureCode.TRANSPORT
     assert words in failure.message
     assert "hunter2" not in failure.message
+
+
+@pytest.mark.parametrize(
+    ("address", "port"),
+    [("http://proxy.localhost:80", 80), ("proxy.localhost", 80), ("https://proxy.localhost", 443)],
+)
+async def test_a_proxy_on_the_port_of_its_scheme(provider, monkeypatch, address, port):
+    """No socket is opened, since a test cannot listen there."""
+    ports = []
+
+    def note_port(purpose, target):
+        ports.append(target.addr[1])
+        return pycurl.SOCKET_BAD
+
+    monkeypatch.setitem(transport._EVERY_REQUEST, pycurl.OPENSOCKETFUNCTION, note_port)
+    monkeypatch.setenv("HTTP_PROXY", address)
+    await ask(provider)
+    assert set(ports) == {port}
+
+
+@contextmanager
+def abrupt_server(context, answer):
+    """Sends one answer and closes without `close_notify`. With no answer, it resets."""
+
+    def serve():
+        with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
+            request = b""
+            while not request.endswith(b"}") and (data := connection.recv(2**16)):
+                request += data
+            if answer:
+                connection.sendall(answer)
+            else:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"https://{HOST}:{listener.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(
+    ("header", "ending", "code"),
+    [
+        (b"connection: close", chat.delta("stop"), None),
+        (b"connection: close", b"", FailureCode.STREAM_CLOSED),
+        (b"content-length: 9999", chat.delta("stop"), FailureCode.TRANSPORT),
+    ],
+    ids=["whole", "cut", "shorter-than-said"],
+)
+async def test_a_stream_may_end_without_close_notify(context, trusted, header, ending, code):
+    head = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n%b\r\n\r\n" % header
+    with abrupt_server(context, head + chat.text("Hi") + ending) as url:
+        async with http_runtime(url) as runtime:
+            failure = (await assemble(runtime.stream(call()))).reason.failure
+    assert (failure and failure.code) == code
+
+
+async def test_audio_that_ends_without_close_notify_may_be_cut(context, trusted):
+    with abrupt_server(context, b"HTTP/1.0 200 OK\r\ncontent-type: audio/mpeg\r\n\r\nID3") as url:
+        adapter = load_adapter("openai-compatible", {"base_url": url})
+        async with runtime_with(adapter):
+            with pytest.raises(LlmError, match="mid-answer"):
+                await adapter.fetch_body(WireRequest("/audio/speech", {}))
+
+
+def test_a_reset_right_after_the_handshake_is_no_silence(context, trusted):
+    """On a busy loop it arrives together with TLS's session tickets."""
+
+    async def ask_while_busy(url):
+        async with http_runtime(url, stream_idle_timeout_ms=8000) as runtime:
+            asking = asyncio.create_task(assemble(runtime.stream(call())))
+            while not asking.done():
+                time.sleep(0.02)
+                await asyncio.sleep(0)
+            return asking.result()
+
+    with abrupt_server(context, None) as url:
+        assert uvloop.run(ask_while_busy(url)).reason.failure.code == FailureCode.TRANSPORT
