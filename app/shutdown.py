@@ -31,12 +31,19 @@ def drain_on_signals(gateway: Gateway) -> None:
         loop.call_soon_threadsafe(gateway.drain)
         server = getattr(stop_server, "__self__", None)
         if isinstance(server, uvicorn.Server):
-            # Or else it waits for ever for a client that has stopped reading.
-            drain_s = gateway.table.config.drain_ms // 1000
-            server.config.timeout_graceful_shutdown = drain_s + _FAREWELL_S
+            wait_s = gateway.table.config.drain_ms // 1000 + _FAREWELL_S
+            loop.call_soon_threadsafe(loop.call_later, wait_s, _drop_connections, server)
+            # The last resort: it cancels the requests, and logs a traceback for each.
+            server.config.timeout_graceful_shutdown = wait_s + 1
         stop_server(number, frame)
 
     signal.signal(signal.SIGHUP, lambda number, frame: gateway.reloader.ask())
     for number in (signal.SIGTERM, signal.SIGINT):
         if callable(stop_server := signal.getsignal(number)):
             signal.signal(number, partial(on_signal, stop_server))
+
+
+def _drop_connections(server: uvicorn.Server) -> None:
+    """Or else uvicorn waits for a client that has stopped reading, or sending."""
+    for connection in list(server.server_state.connections):
+        connection.transport.abort()

@@ -31,6 +31,10 @@ class DirectProtocol(PlainHttpProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        if self.pipeline:
+            # uvicorn tells only the last request that came, and the running one would write on.
+            self._running.disconnected = True
+            self._running.message_event.set()
         if self._on_disconnect:
             self._on_disconnect()
         if self.cycle and self._running.response_started:

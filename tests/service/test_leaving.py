@@ -4,6 +4,7 @@ import gc
 import json
 import re
 import socket
+import sys
 import time
 import weakref
 from contextlib import contextmanager
@@ -20,11 +21,11 @@ from tests.support.weir import eventually, route
 
 
 @contextmanager
-def client_that_never_reads(weir, **fields):
+def client_that_never_reads(weir, requests=1, **fields):
     body = json.dumps({"model": "one/m", "messages": [{"role": "user", "content": "Hi"}], **fields})
     head = f"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: {len(body)}"
     with socket.create_connection(("127.0.0.1", weir.port)) as connection:
-        connection.sendall(f"{head}\r\n\r\n{body}".encode())
+        connection.sendall(f"{head}\r\n\r\n{body}".encode() * requests)
         yield connection
 
 
@@ -55,6 +56,29 @@ def test_a_client_that_leaves_at_any_stage_ends_the_call(weir, provider, stream)
     assert before_output.abandoned.wait(5) and in_mid_answer.abandoned.wait(5)
     assert weir.metric("weir_tokens_total", kind="output", source="estimated") == 25
     assert weir.metric("weir_streams_in_flight") == 0
+
+
+def test_a_client_that_leaves_with_a_request_in_line_logs_no_error(serve, provider, caplog):
+    weir = serve({"providers": {"one": route(provider)}}, protocol=HttpProtocol)
+    provider.script(Reply(ending="hang"))
+    with client_that_never_reads(weir, requests=2):
+        eventually(lambda: provider.requests)
+    eventually(lambda: weir.metric("weir_requests_total", outcome="aborted"))
+    assert len(provider.requests) == 1
+    assert not [record for record in caplog.records if record.exc_info]
+
+
+def test_a_client_that_does_not_read_leaves_no_error_at_shutdown(make_weir, provider):
+    weir = make_weir({"providers": {"one": route(provider)}, "drain_ms": 0})
+    hasty = "import app.shutdown, app.cli.main as cli; app.shutdown._FAREWELL_S = 0.2; cli.main()"
+    weir.launch([sys.executable, "-c", hasty, "serve", "--port", str(weir.port)])
+    provider.script(chat.cut(*["x" * 50_000] * 400, ending="hang"))
+    with client_that_never_reads(weir, stream=True) as connection:
+        connection.recv(1)
+        time.sleep(0.2)
+        weir.stop()
+    assert '"aborted"' in weir.log
+    assert "Traceback" not in weir.log
 
 
 def test_a_client_that_reads_by_fits_gets_every_delta_in_order(weir, provider):
