@@ -87,3 +87,11 @@ def test_only_the_first_of_alike_deltas_is_parsed(monkeypatch, reads, is_padded)
     chunks = decoded(reads([*events, delta("stop"), DONE]))
     assert [chunk.text for chunk in chunks if isinstance(chunk, TextDelta)] == words
     assert len(parsed) == 3
+
+
+def test_an_unknown_field_is_kept_though_its_event_is_as_long_as_the_others():
+    usual = [delta(content=f"word {number}", refusal=None) for number in range(5)]
+    odd = delta(content="word 5", emotion="ah")
+    assert len(odd) == len(usual[0])
+    *_, finish = decoded([*(event.replace(b"\n", b"\r\n") for event in usual), odd, delta("stop")])
+    assert finish.unknown.delta == {"emotion": "ah"}

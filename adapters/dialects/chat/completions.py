@@ -37,7 +37,7 @@ def completion_body(options: CallOptions, rules: ChatRules) -> JsonObject:
 class CompletionDecoder(ChatDecoder):
     """A choice has `text` in place of a delta. Mistral's has a delta all the same."""
 
-    def _on_choice(self, choice: WireChoice) -> int:
+    def _on_choice(self, choice: WireChoice) -> bool:
         if choice.delta is None and isinstance(choice.text, str):
             logprobs = read_logprobs(_as_in_chat(choice.logprobs)) if choice.logprobs else ()
             self.out.text(choice.text, logprobs)

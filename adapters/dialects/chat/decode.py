@@ -3,14 +3,14 @@
 from typing import Final
 
 import msgspec
-from msgspec.structs import replace
 
-from adapters.contract.chunks import FinishKind, Usage
+from adapters.contract.chunks import FinishKind
 from adapters.contract.details import Detail
 from adapters.contract.failures import FailureCode, LlmError, malformed_response
 from adapters.contract.messages import Citation, Logprob, MediaBlock
 from adapters.contract.options import CallOptions
 from adapters.dialects.chat.calls import CallTracker
+from adapters.dialects.chat.counts import CountReader
 from adapters.dialects.chat.finish import finish_kind, is_cut
 from adapters.dialects.chat.rules import CommonRules
 from adapters.dialects.chat.shapes import (
@@ -26,7 +26,6 @@ from adapters.dialects.chat.shapes import (
 )
 from adapters.dialects.chat.template import PADDING, DeltaTemplate
 from adapters.dialects.chat.unknown import UnknownReader
-from adapters.dialects.chat.usage import read_billing, read_usage
 from adapters.http.decoder import StreamDecoder
 from adapters.http.errors import classify
 from adapters.http.framing import Event
@@ -62,9 +61,7 @@ class ChatDecoder(StreamDecoder):
         self._has_choices = False
         self._has_citations = False
         self._images: set[int] = set()
-        self._model: object = None
-        self._tier: object = None
-        self._usage: Usage | None = None
+        self._counts = CountReader(self.out)
         self._unknown = UnknownReader(self.out, self._calls.add_unknown)
         self._template: DeltaTemplate | None = None
         self._templates_left = _TEMPLATES_IN_VAIN
@@ -93,21 +90,16 @@ class ChatDecoder(StreamDecoder):
         if (event.name or data[0] != _OPEN_BRACE) and self._is_control(event):
             return
         chunk = self.parse(data, _CHUNK)
-        self._model = chunk.model or self._model
-        if chunk.service_tier and chunk.service_tier != self._tier:
-            self._on_tier(chunk.service_tier)
+        self._counts.note_served(chunk)
         # Counts that come with the first output also go before it, where Messages needs them.
         if not self.out.block_count and chunk.choices and chunk.choices[0].delta:
-            self._count(chunk)
-        chars = self._on_choice(chunk.choices[0]) if chunk.choices else 0
-        if not chars or chunk.usage or chunk.citations or chunk.x_groq or chunk.error:
+            self._counts.read(chunk)
+        is_delta = self._on_choice(chunk.choices[0]) if chunk.choices else False
+        if not is_delta or chunk.usage or chunk.citations or chunk.x_groq or chunk.error:
             self._on_rest(chunk, data)
         elif chunk.choices and not event.name:
             self._plain_delta = chunk.choices[0], data
-        if not chars:
-            self._unknown.read(data)
-        elif len(data) - chars != self._unknown.usual_overhead:
-            self._unknown.read_delta(data, len(data) - chars)
+        self._unknown.read(data)
 
     def on_end(self) -> None:
         if self._finish_reason and not self._done_required:
@@ -127,7 +119,7 @@ class ChatDecoder(StreamDecoder):
         groq = chunk.x_groq or _NO_GROQ
         if chunk.citations and not self._has_citations:
             self._cite_urls(chunk.citations)
-        self._count(chunk)
+        self._counts.read(chunk)
         error = choice.error or chunk.error or groq.error
         if error or chunk.object == "error":
             raise LlmError(classify({"error": error} if error else data))
@@ -138,29 +130,10 @@ class ChatDecoder(StreamDecoder):
         if choice.finish_reason and isinstance(native, str) and is_cut(native):
             self._on_reason(native)
 
-    def _count(self, chunk: WireChunk) -> None:
-        choice = chunk.choices[0] if chunk.choices else _NO_CHOICE
-        usage = chunk.usage or choice.usage or (chunk.x_groq or _NO_GROQ).usage
-        if usage and (usage.prompt_tokens or usage.completion_tokens):
-            counts = read_usage(usage, self._model, self._tier)
-            if self._usage and not counts.prompt_tokens:
-                # Proxies of Anthropic give the prompt's counts only at the start.
-                prompt = replace(self._usage, output_tokens=0, reasoning_tokens=None)
-                counts = (prompt + counts).billed(counts.billing)
-            self._usage = counts
-            self.out.usage(counts)
-
     def _on_reason(self, reason: str) -> None:
         """A proxy may add a `stop` of its own after the true reason, or spell out a `null`."""
         if reason != "null" and not (self._finish_reason and is_cut(self._finish_reason)):
             self._finish_reason = reason
-
-    def _on_tier(self, tier: object) -> None:
-        """Reported before the counts, so that an answer which is cut is priced at its tier."""
-        self._tier = tier
-        billing = read_billing(self._model, tier, {})
-        if billing.tier and not self._usage:
-            self.out.usage(Usage(0, 0).billed(billing))
 
     def _is_control(self, event: Event) -> bool:
         if event.data.strip() == b"[DONE]":
@@ -199,21 +172,22 @@ class ChatDecoder(StreamDecoder):
 
     def _was_cut_at_limit(self, kind: FinishKind) -> bool:
         """Servers say `tool_calls` of arguments that the limit cut, and may even close them."""
-        if not (self._limit and self._usage) or self._usage.output_tokens < self._limit:
+        usage = self._counts.usage
+        if not (self._limit and usage) or usage.output_tokens < self._limit:
             return False
-        if kind is FinishKind.TOOL_CALLS and self._usage.output_tokens == self._limit:
+        if kind is FinishKind.TOOL_CALLS and usage.output_tokens == self._limit:
             return True
         return self._calls.is_cut() or not self._finish_reason
 
-    def _on_choice(self, choice: WireChoice) -> int:
-        """Writes the delta. Returns its length, or 0 if the choice has more to read."""
+    def _on_choice(self, choice: WireChoice) -> bool:
+        """Writes the delta. Returns whether it has output, and the choice nothing else."""
         self._has_choices = True
         delta = choice.delta
         if delta is None:
             whole = choice.message if isinstance(choice.message, dict) else {}
             if not self.out.block_count and (whole.get("content") or whole.get("tool_calls")):
                 raise malformed_response("The provider streamed a `message` in place of a `delta`.")
-            return 0
+            return False
         if thought := delta.reasoning_content or delta.reasoning or delta.reasoning_text:
             self.out.reasoning(thought)
         if delta.reasoning_details:
@@ -233,8 +207,8 @@ class ChatDecoder(StreamDecoder):
         elif delta.function_call:
             self._calls.add([WireToolCall(function=delta.function_call)])
         if choice.finish_reason or choice.usage or choice.error:
-            return 0
-        return len(content or thought or delta.tool_calls or "")
+            return False
+        return bool(content or thought or delta.tool_calls)
 
     def _on_rare_fields(self, delta: WireDelta) -> None:
         self.out.refusal(delta.refusal or "")

@@ -1,7 +1,7 @@
 """The fields of a chat completions stream that Weir does not read.
 
-Reading every delta a second time would double its cost. So a delta is passed over if it looks
-like those before it, and any other event is first held against the fields that most streams have.
+An event is first held against the fields that most streams have, which is cheap. Only one that
+has others is read in full.
 """
 
 from collections.abc import Callable
@@ -28,6 +28,7 @@ _USAGE: Final = {"prompt_tokens", "completion_tokens", "total_tokens", "cost"}
 _USAGE.update(("prompt_tokens_details", "completion_tokens_details"))
 # Most chunks repeat these, so only the last are read.
 _REPEATED: Final = ("system_fingerprint", "service_tier", "provider")
+_OFTEN_NULL: Final = ("native_finish_reason", "stop_reason", "matched_stop", "token_ids")
 
 
 def _having_only(names: set[str], **read: Any) -> type[Struct]:
@@ -38,7 +39,7 @@ def _having_only(names: set[str], **read: Any) -> type[Struct]:
 
 _USUAL_CALL: Final[Any] = _having_only(_CALL, function=_having_only(_FUNCTION))
 _USUAL_DELTA: Final[Any] = _having_only(_DELTA, tool_calls=list[_USUAL_CALL] | None)
-_USUAL_CHOICE: Final[Any] = _having_only(_CHOICE, delta=_USUAL_DELTA)
+_USUAL_CHOICE: Final[Any] = _having_only(_CHOICE, delta=_USUAL_DELTA, **dict.fromkeys(_OFTEN_NULL))
 _USUAL_CHUNK: Final[msgspec.json.Decoder[Any]] = msgspec.json.Decoder(
     _having_only(_CHUNK, choices=list[_USUAL_CHOICE], usage=Any, **dict.fromkeys(_REPEATED, Any))
 )
@@ -51,24 +52,8 @@ class UnknownReader(UnknownCollector):
         self._on_calls = on_calls
         self.has_pieces = False
         """The event that was read last has pieces of a field, which the next may continue."""
-        self.usual_overhead = -1
-        """An event's length without its text. A delta that has this one need not be read."""
-        self._usual_key_count = self._last_key_count = -1
         self._repeated: JsonObject = {}
         self._usage: object = None
-
-    def read_delta(self, event: bytes, overhead: int) -> None:
-        """Once two deltas in a row have had as many keys, others with that many are passed over."""
-        key_count = event.count(b":")
-        if key_count == self._usual_key_count:
-            self.usual_overhead = overhead
-        else:
-            self.read(event)
-            if self.has_pieces:
-                self.usual_overhead = self._usual_key_count = key_count = -1
-            elif key_count == self._last_key_count:
-                self.usual_overhead, self._usual_key_count = overhead, key_count
-        self._last_key_count = key_count
 
     def read(self, event: bytes) -> None:
         try:
