@@ -65,13 +65,15 @@ class ChatDecoder(StreamDecoder):
         self._unknown = UnknownReader(self.out, self._calls.add_unknown)
         self._template: DeltaTemplate | None = None
         self._templates_left = _TEMPLATES_IN_VAIN
+        self._is_padded = False
         self._plain_delta: tuple[WireChoice, bytes] | None = None
         """The latest event, if it had nothing but a delta."""
 
     def _read_events(self, data: bytes) -> None:
         """The first few one by one, since each may become the template of those that follow."""
-        if data.find(b'"obfuscation"') >= 0:
-            data = PADDING.sub(b"", data)
+        if self._is_padded or not self._template:
+            data, paddings = PADDING.subn(b"", data)
+            self._is_padded |= paddings > 0
         start = steps = 0
         while not self.out.finished:
             if self._template and self._framer.is_between_events:

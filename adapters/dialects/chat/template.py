@@ -16,7 +16,7 @@ from adapters.dialects.chat.shapes import WireChoice, WireDelta
 from adapters.http.json import JSON_ERRORS
 
 _LF: Final = ord("\n")
-_decode_texts: Final = msgspec.json.Decoder(str).decode_lines
+_decode_text: Final = msgspec.json.Decoder(str).decode
 PADDING: Final = re.compile(rb',"obfuscation":"\w*"(?=}\n\n)')
 """OpenAI ends each event with random letters. Without them, its deltas are alike too."""
 
@@ -24,13 +24,12 @@ PADDING: Final = re.compile(rb',"obfuscation":"\w*"(?=}\n\n)')
 class DeltaTemplate:
     """An SSE event, with a gap between the quotes of its text."""
 
-    __slots__ = ("_after", "_before", "_between", "_write", "was_used")
+    __slots__ = ("_after", "_before", "_write", "was_used")
 
     def __init__(self, before: bytes, after: bytes, write: Callable[[str], None]) -> None:
         self.was_used = False
         self._before = b'data: %b"' % before
         self._after = b'"%b\n\n' % after
-        self._between = self._after + self._before
         self._write = write
 
     @classmethod
@@ -49,19 +48,17 @@ class DeltaTemplate:
         return cls(opening + name + space, after, out.text if field == "content" else out.reasoning)
 
     def read(self, data: bytes, start: int) -> int:
-        """Writes the texts of the events from `start` on, if all fit. Returns where they end."""
-        first_quote, last_quote = start + len(self._before) - 1, data.rfind(self._after, start)
-        if last_quote <= first_quote or not data.startswith(self._before, start):
-            return start
-        run = data[first_quote : last_quote + 1]
-        try:
-            # All at once, each on a line. An event that does not fit leaves no JSON string there.
-            texts = _decode_texts(run.replace(self._between, b'"\n"'))
-        except JSON_ERRORS:
-            return start
-        if len(texts) > 1 and len(texts) != run.count(self._between) + 1:
-            return start
-        for text in texts:
+        """Writes the texts of the events that fit, from `start` on. Returns where they end."""
+        before, after = self._before, self._after
+        while start < len(data) and data.startswith(before, start):
+            end = data.find(_LF, start) + 2
+            opening_quote, closing_quote = start + len(before) - 1, end - len(after)
+            if closing_quote <= opening_quote or data[closing_quote:end] != after:
+                break
+            try:
+                text = _decode_text(data[opening_quote : closing_quote + 1])
+            except JSON_ERRORS:
+                break
             self._write(text)
-        self.was_used = True
-        return last_quote + len(self._after)
+            self.was_used, start = True, end
+        return start
