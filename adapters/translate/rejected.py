@@ -5,6 +5,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from adapters.contract.failures import Failure
 from adapters.contract.options import CallOptions, Repair
 from adapters.translate.policy import KNOBS
 from adapters.translate.prompts import json_in_words
@@ -16,24 +17,32 @@ _NOT_TAKEN: Final = re.compile(
     re.IGNORECASE,
 )
 _UNKNOWN_FIELD: Final = re.compile("extra inputs|(unknown|unrecognized) field", re.IGNORECASE)
-# Each repair is an attempt, and the client chooses how many unknown fields there are.
-_MOST_REPAIRS: Final = 8
+# These name a field without complaining of it: a list of good ones, a copy of the request, prose.
+_ASIDE: Final = re.compile(
+    r"expected one of.*|\binput\W{1,3}\{.*|role\W+user|(^|(?<![:,]) )(user|store)\b(?!:)"
+)
+# Without these, the call would run in another region, or lack its tools or files.
+_NEEDED: Final = frozenset({"inference_geo", "mcp_servers", "container"})
+_END_USER: Final = frozenset({"user", "safety_identifier"})
 _NO_OBJECT: Final = re.compile(r"response_format.{0,80}must be a JSON Schema of")
 _SCHEMA_IN_WORDS: Final = Repair("schema-in-words", lasting=False)
 
 
-def repairs_for_fields(options: CallOptions, rejection: str) -> list[Repair]:
+def repairs_for_fields(options: CallOptions, failure: Failure) -> list[Repair]:
     """None is lasting, since the words may be about one value of a field."""
+    rejection = failure.message
     if _NO_OBJECT.search(rejection):
         return [_SCHEMA_IN_WORDS]
-    if len(options.repairs) >= _MOST_REPAIRS or not _NOT_TAKEN.search(rejection):
+    if failure.status not in (400, 422) or not _NOT_TAKEN.search(rejection):
         return []
     optional = {*KNOBS, *options.hints}
     if options.native and options.native.dialect == "messages" and _UNKNOWN_FIELD.search(rejection):
-        # A call that must stay in a region is better refused than served elsewhere.
-        optional |= options.native.fields.keys() - {"inference_geo"}
-    named = [word for word in dict.fromkeys(re.findall(r"\w+", rejection)) if word in optional]
-    return [Repair(_WITHOUT + name, lasting=False) for name in named]
+        optional |= options.native.fields.keys() - _NEEDED
+    if "not allowed" in rejection:
+        # Someone whom the provider has barred must not get in without a name.
+        optional -= _END_USER
+    words = dict.fromkeys(re.findall(r"\w+", _ASIDE.sub(" ", rejection)))
+    return [Repair(_WITHOUT + word, lasting=False) for word in words if word in optional]
 
 
 def without_rejected(options: CallOptions) -> CallOptions:

@@ -1,7 +1,8 @@
 """Repairs after a rejection: the provider's words reveal a rule, and the request follows it.
 
 A repair is lasting only if the words can mean nothing but a fact about the model. Words that
-may be about one request, or one value in it, must not weaken the requests of other clients.
+may be about one request, or one value in it, must not weaken the requests of other clients. Nor
+may words that the provider has only quoted from the request.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Final, TypeVar, get_args
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -141,8 +143,7 @@ def find_repair(
         return build(replace(options, repairs=(*options.repairs, *more), omissions=unheard))
 
     rejected = cache(request_with)
-    called_for = _called_for(failure, remedies, may_shrink_limit)
-    for repair in (*called_for, *repairs_for_fields(options, failure.message)):
+    for repair in _called_for(options, failure, remedies, may_shrink_limit):
         try:
             if repair not in options.repairs and request_with(repair) != rejected():
                 return repair
@@ -152,7 +153,7 @@ def find_repair(
 
 
 def _called_for(
-    failure: Failure, remedies: Sequence[Remedy], may_shrink_limit: bool
+    options: CallOptions, failure: Failure, remedies: Sequence[Remedy], may_shrink_limit: bool
 ) -> Iterator[Repair]:
     for overflow in _OVERFLOWS if may_shrink_limit else ():
         found = overflow.search(failure.message)
@@ -161,17 +162,24 @@ def _called_for(
     highest = _HIGHEST_LIMIT.search(failure.message)
     if highest and failure.code is FailureCode.INVALID_REQUEST:
         yield Repair(_LIMIT + highest[1], lasting=False)
-    if efforts := _offered_efforts(failure):
-        yield Repair(_EFFORTS + ",".join(efforts), lasting=True)
-    for remedy in remedies:
-        if re.search(remedy.words, failure.message, re.IGNORECASE):
-            yield Repair(remedy.name, remedy.lasting)
-
-
-def _offered_efforts(failure: Failure) -> list[Effort]:
-    """A server that rejects a level of reasoning usually lists those that it has."""
     choices = _CHOICES.search(failure.message)
-    if not (choices and re.search("reasoning|effort", f"{failure.param} {failure.message}")):
+    if choices and (efforts := _offered_efforts(failure, choices[1])):
+        yield Repair(_EFFORTS + ",".join(efforts), lasting=not _is_quoted(choices[0], options))
+    for remedy in remedies:
+        if found := re.search(remedy.words, failure.message, re.IGNORECASE):
+            yield Repair(remedy.name, remedy.lasting and not _is_quoted(found[0], options))
+    yield from repairs_for_fields(options, failure)
+
+
+def _offered_efforts(failure: Failure, choices: str) -> list[Effort]:
+    """A server that rejects a level of reasoning usually lists those that it has."""
+    if not re.search("reasoning|effort", f"{failure.param} {failure.message}"):
         return []
-    words = re.findall(r"\w+", choices[1].replace("none", "off"))
+    words = re.findall(r"\w+", choices.replace("none", "off"))
     return [effort for effort in get_args(Effort) if effort in words]
+
+
+def _is_quoted(words: str, options: CallOptions) -> bool:
+    """Whether the client wrote them, anywhere in its request."""
+    request = msgspec.json.encode(options, enc_hook=lambda _: None)
+    return msgspec.json.encode(words)[1:-1] in request

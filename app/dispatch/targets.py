@@ -36,10 +36,10 @@ class TargetState:
         return self._repairs if self._repairs and now() < self._repairs_expire else ()
 
     def remember(self, repairs: tuple[Repair, ...]) -> None:
-        """Takes the repairs of a request that was answered."""
-        known = self.repairs
-        if learnt := tuple(one for one in repairs if one.lasting and one not in known):
-            self._repairs, self._repairs_expire = known + learnt, now() + _REPAIRS_LAST_S
+        """Takes the repairs of a request that was answered. Only the last has shown its worth."""
+        known, last = self.repairs, repairs[-1]
+        if last.lasting and last not in known:
+            self._repairs, self._repairs_expire = (*known, last), now() + _REPAIRS_LAST_S
 
     def forget(self) -> None:
         self.circuit.close()

@@ -118,12 +118,55 @@ def test_a_field_that_is_rejected_is_left_out_and_named(ask, provider, name, fie
     [
         ("chat", {"temperature": 5}, "Invalid 'temperature': decimal above maximum value."),
         ("claude", {"inference_geo": "us"}, f"inference_geo: {EXTRA}"),
+        ("claude", {"mcp_servers": [{"uri": "a"}]}, f"mcp_servers.0.uri: {EXTRA}"),
+        ("claude", {"container": "c"}, f"container: {EXTRA}"),
         ("claude", {"speed": "fast"}, "This model does not support `speed`."),
         ("chat", {}, "`max_tokens` must be less than or equal to `128,000`"),
     ],
 )
 def test_other_rejections_reach_the_client(ask, name, fields, words):
     assert ask(name, words, **fields).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "attempts"),
+    [
+        (400, "Unsupported parameter: user", 2),
+        (400, 'Unknown name "store": Cannot find field.', 2),
+        (400, "Unrecognized request arguments supplied: x, user", 2),
+        (400, "Unsupported content type in a user message", 1),
+        (400, "Unexpected role 'user'", 1),
+        (400, "Unknown vector store vs_1", 1),
+        (400, "This `safety_identifier` is not allowed to use the model", 1),
+        (400, "unknown field `x`, expected one of `model`, `seed`, `user`", 1),
+        (400, f"{{'msg': '{EXTRA}', 'input': {{'seed': 1, 'user': 'u'}}}}", 1),
+        (404, "Unknown model seed-1.6", 1),
+    ],
+)
+def test_a_field_is_left_out_only_if_the_complaint_is_about_it(
+    weir, provider, status, words, attempts
+):
+    provider.requests.clear()
+    provider.respond = lambda _: Reply.error(status, words)
+    weir.chat("chat/m", user="u", store=False, safety_identifier="s", seed=1)
+    assert [sent.method for sent in provider.requests].count("POST") == attempts
+
+
+def test_a_repair_that_did_not_help_reaches_no_other_call(ask, provider):
+    words = f"top_k: {EXTRA}, in a request with model, messages and stream_options"
+    assert ask("chat", words, f"top_k: {EXTRA}", top_k=5).status_code == 200
+    ask("chat")
+    assert "stream_options" in provider.requests[0].json
+
+
+@pytest.mark.parametrize("text", ["It does not support thinking", 'An effort must be "low"'])
+@pytest.mark.parametrize("is_quoted", [True, False])
+def test_only_the_servers_own_words_change_other_calls(ask, provider, text, is_quoted):
+    effort = {"output_config": {"effort": "high"}}
+    said = [{"role": "user", "content": text if is_quoted else "Hi"}]
+    assert ask("chat", f"Cannot serve: {text}", messages=said, **effort).status_code == 200
+    ask("chat", **effort)
+    assert (provider.requests[0].json.get("reasoning_effort") == "high") is is_quoted
 
 
 def test_unknown_fields_cost_a_bounded_number_of_attempts(ask, provider):
@@ -223,6 +266,13 @@ def test_a_chat_client_may_give_the_tool_choice_as_a_type(weir, provider, mode, 
     provider.script(ANSWERS["chat"])
     weir.chat("chat/m", tools=[{"function": {"name": "f"}}], tool_choice={"type": mode})
     assert provider.requests[-1].json["tool_choice"] == sent
+
+
+def test_a_tool_choice_that_names_a_function_forces_it_whatever_its_type(weir, provider):
+    provider.script(ANSWERS["chat"])
+    named = {"function": {"name": "f"}}
+    weir.chat("chat/m", tools=[named], tool_choice=named | {"type": "required"})
+    assert provider.requests[-1].json["tool_choice"] == named | {"type": "function"}
 
 
 def test_a_providers_own_work_that_the_clients_api_cannot_show_is_named(weir, provider):

@@ -152,15 +152,18 @@ def _tool_choice(request: ChatRequest) -> ToolChoice | None:
         return ToolChoice("required", choice.name)
     if choice is None:
         return None
-    # Cursor writes the mode as Anthropic does.
-    mode = choice if isinstance(choice, str) else choice.type
-    if isinstance(choice, str) or mode in _MODES:
-        return ToolChoice(_MODES[mode])
+    if isinstance(choice, str):
+        return ToolChoice(_MODES[choice])
     if choice.allowed_tools:
         return ToolChoice(choice.allowed_tools.mode)
-    if choice.function is None and choice.type == "function":
+    if choice.function:
+        return ToolChoice("required", choice.function.name)
+    if choice.type == "function":
         raise missing("tool_choice.function")
-    return ToolChoice("required", choice.function.name if choice.function else choice.type)
+    # Cursor writes the mode as Anthropic does.
+    if choice.type in _MODES:
+        return ToolChoice(_MODES[choice.type])
+    return ToolChoice("required", choice.type)
 
 
 def _response_format(
