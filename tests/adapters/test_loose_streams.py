@@ -21,6 +21,13 @@ def test_a_call_that_ends_just_at_the_limit_is_cut_though_the_server_closed_it(a
     assert (whole.reason.kind, len(whole.tool_calls)) == (FinishKind.TOOL_CALLS, 1)
 
 
+@pytest.mark.parametrize(("limit", "calls"), [(100, 1), (20, 0)])
+def test_reasoning_that_is_counted_beside_the_output_is_beside_the_limit(limit, calls):
+    counts = {"prompt_tokens": 10, "completion_tokens": 20, "total_tokens": 110}
+    parts = [chat.tool_call("{}"), chat.delta("tool_calls"), sse({"choices": [], "usage": counts})]
+    assert len(read("openai-compatible", parts, max_tokens=limit).tool_calls) == calls
+
+
 @pytest.mark.parametrize(
     "events",
     [

@@ -11,6 +11,8 @@ from adapters.dialects.chat.usage import read_billing, read_usage
 class CountReader:
     def __init__(self, out: BlockWriter) -> None:
         self.usage: Usage | None = None
+        self.completion_tokens: int | None = None
+        """As the server said it, which may be without the reasoning."""
         self._out = out
         self._model: object = None
         self._tier: object = None
@@ -37,5 +39,5 @@ class CountReader:
             # Proxies of Anthropic give the prompt's counts only at the start.
             prompt = replace(self.usage, output_tokens=0, reasoning_tokens=None)
             usage = (prompt + usage).billed(usage.billing)
-        self.usage = usage
+        self.usage, self.completion_tokens = usage, reported.completion_tokens
         self._out.usage(usage)

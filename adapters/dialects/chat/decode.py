@@ -177,7 +177,7 @@ class ChatDecoder(StreamDecoder):
         usage = self._counts.usage
         if not (self._limit and usage) or usage.output_tokens < self._limit:
             return False
-        if kind is FinishKind.TOOL_CALLS and usage.output_tokens == self._limit:
+        if kind is FinishKind.TOOL_CALLS and self._counts.completion_tokens == self._limit:
             return True
         return self._calls.is_cut() or not self._finish_reason
 
