@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -12,7 +12,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    JsonValue,
     NonNegativeInt,
     PositiveInt,
     ValidatorFunctionWrapHandler,
@@ -46,11 +45,20 @@ class StrictModel(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _true_is_not_one(cls, given: object, validate: ValidatorFunctionWrapHandler) -> object:
+    def _with_true_numbers(cls, given: object, validate: ValidatorFunctionWrapHandler) -> object:
         value = validate(given)
         if isinstance(given, bool) and type(value) in (int, float):
             raise ValueError("must be a number, not true or false")
-        return value
+        return _with_plain_floats(value)
+
+
+def _with_plain_floats(value: object) -> object:
+    """weir.yaml gives a subclass, which a field of any type would keep and msgspec would refuse."""
+    if type(value) is dict:
+        return {key: _with_plain_floats(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_with_plain_floats(item) for item in value]
+    return float(value) if isinstance(value, float) else value
 
 
 class RetryPolicy(StrictModel):
@@ -112,7 +120,7 @@ class ModelSettings(StrictModel):
     max_tokens: PositiveInt | None = None
     price: Price | None = None
     limits: Limits | None = None
-    rules: dict[str, JsonValue] = {}
+    rules: dict[str, Any] = {}
     """Overrides what the adapter's table says that this model accepts."""
 
     @model_validator(mode="before")

@@ -1,9 +1,13 @@
+from typing import Any
+
 import msgspec
 import pytest
 
+from adapters import RouteSettings, load_adapter
 from app.config.loading import ConfigFile
 from app.config.problems import SetupError
 from app.config.settings import Settings, load_settings
+from app.config.yaml_reader import parse_yaml
 
 
 def load(content):
@@ -122,6 +126,19 @@ def test_further_fields_keep_their_types():
 def test_a_rule_takes_a_number_however_it_is_written():
     table = load(b"providers: {deepseek: {models: [{id: m, rules: {max_temperature: 1.50}}]}}")
     assert table.routes["deepseek"].adapter.rules.of("m").max_temperature == 1.5
+
+
+def test_a_rule_may_be_given_as_a_tuple():
+    adapter = load_adapter("deepseek", {"models": [{"id": "m", "rules": {"efforts": ("low",)}}]})
+    assert adapter.rules.of("m").efforts == ("low",)
+
+
+def test_a_plugins_setting_of_any_type_gets_plain_numbers():
+    class OwnSettings(RouteSettings):
+        tuning: Any = None
+
+    settings = OwnSettings.model_validate(parse_yaml(b"tuning: {a: [0.70]}"))
+    assert msgspec.json.encode(settings.tuning) == b'{"a":[0.7]}'
 
 
 def test_a_broken_link_does_not_bring_the_built_in_routes(tmp_path, monkeypatch):
