@@ -88,6 +88,8 @@ class CurlTransport(httpx.AsyncBaseTransport):
         handle.setopt(pycurl.PROXY, destination.proxy)
         # For a proxy on port 80, libcurl would take 1080.
         handle.setopt(pycurl.PROXYPORT, destination.port)
+        # If a GET started over, the answer to its new `CONNECT` would pass for the provider's.
+        handle.setopt(pycurl.FRESH_CONNECT, bool(destination.proxy) and head.method == "GET")
         # True stops the transfer where libcurl would look the name up.
         handle.setopt(pycurl.RESOLVER_START_FUNCTION, lambda: destination.needs_lookup)
         handle.setopt(pycurl.HTTPHEADER, _header_lines(head.headers))

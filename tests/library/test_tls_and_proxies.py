@@ -261,3 +261,27 @@ def test_a_reset_right_after_the_handshake_is_no_silence(context, trusted):
 
     with abrupt_server(context, None) as url:
         assert uvloop.run(ask_while_busy(url)).reason.failure.code == FailureCode.TRANSPORT
+
+
+async def test_the_answer_to_a_second_tunnel_is_not_the_providers(
+    context, trusted, proxy, monkeypatch
+):
+    body = b'{"data": [{"id": "m"}]}'
+    statuses = iter([200, 401])
+
+    async def answer_only_the_first(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        head = b"HTTP/1.1 %d X\r\ncontent-length: %d\r\n\r\n" % (next(statuses), len(body))
+        writer.write(head + body)
+        await reader.read(2**16)
+        writer.close()
+
+    monkeypatch.setenv("HTTPS_PROXY", f"http://{proxy.address}")
+    server = await asyncio.start_server(answer_only_the_first, "127.0.0.1", 0, ssl=context)
+    url = f"https://{HOST}:{server.sockets[0].getsockname()[1]}"
+    adapter = load_adapter("openai-compatible", {"base_url": url})
+    async with server, runtime_with(adapter):
+        await adapter.fetch_models()
+        with pytest.raises(LlmError) as raised:
+            await adapter.fetch_models()
+    assert raised.value.failure.code is FailureCode.AUTH
