@@ -141,9 +141,10 @@ def test_a_key_in_the_place_of_its_variable_is_not_copied(key):
     assert config["providers"]["groq"] == {"api_key_env": "GROQ_API_KEY"} and key not in notes
 
 
-def test_variables_in_the_shells_form_stay_variables(monkeypatch):
+@pytest.mark.parametrize("host", ["${GPU}", "${GPU:?Set it}", "${GPU?}"])
+def test_variables_in_the_shells_form_stay_variables(monkeypatch, host):
     monkeypatch.setenv("GPU", "gpu.example")
-    config, _ = imported(model("a", "openai/m", api_base="http://${GPU}:80/v1", api_key="${MINE}"))
+    config, _ = imported(model("a", "openai/m", api_base=f"http://{host}:80/v1", api_key="${MINE}"))
     route = config["providers"]["gpu"]
     assert (route["base_url"], route["api_key_env"]) == ("http://${GPU}:80/v1", "MINE")
 

@@ -24,6 +24,8 @@ _ADDED_PATHS: Final = {
     "azure": r"/openai(/deployments/.*)?",
     "azure_claude": r"/v1(/messages)?",
 }
+# The shell's ${NAME:?words} is Weir's ${NAME}, and its `?` begins no query.
+_REQUIRED_VARIABLE: Final = re.compile(r"\$\{(\w+):?\?[^{}]*\}")
 _ADDRESS_VARIABLES: Final = {
     "anthropic": ["ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"],
     "openai": ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
@@ -46,6 +48,8 @@ class ImportedRoute(NamedTuple):
 
 def route_of(params: Section, mode: object) -> ImportedRoute:
     address = params.take("api_base", "base_url")
+    if isinstance(address, str):
+        address = _REQUIRED_VARIABLE.sub(r"${\1}", address)
     prefix, model = prefix_and_model(params, has_address=address is not None)
     implied = _implied_address(params, prefix) if address is None else None
     address = implied or address
