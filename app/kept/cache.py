@@ -14,12 +14,13 @@ from typing import Any, Final, Generic, Protocol, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from adapters import Failure, FailureCode, LlmError
+from adapters import Failure, FailureCode, LlmError, ModelSettings
 from adapters.toolkit import offload
 from app.call.call import CachePolicy, Call, now
 from app.call.events import Sink
 from app.call.operations import Options, Result
 from app.call.records import Reused
+from app.config.routes import Target
 from app.dispatch.candidates import RetryLaterError
 from app.dispatch.running import Handler, RunningCall
 from app.kept.entries import LEASE_S, POLL_S, RENEW_S
@@ -27,6 +28,11 @@ from app.store.expiring import ExpiringStore, StoreAwayError, expiring_in, secre
 
 _PENDING: Final = b""
 _LARGEST_BYTES: Final = 32 * 2**20
+# The settings of a route, or of its entry for a model, that cannot change an answer.
+_NOT_IN_KEY: Final = {
+    *("api_key_env", "api_key_file", "retry", "limits", "price", "free", "name", "description"),
+    *("stream_idle_timeout_ms", "first_token_timeout_ms", "queue_timeout_ms", "models"),
+}
 
 
 class Cacheable(Protocol[Result]):
@@ -85,7 +91,7 @@ class Cache(Generic[Options, Result]):
                 return (await self._ask(slot, call, running))[0]
             if isinstance(shared := first.result(), LlmError):
                 raise shared
-            if shared:
+            if shared and slot.is_fresh(shared):
                 return self._reuse(shared, call, running)
         return await self._lead(slot, call, running)
 
@@ -100,7 +106,9 @@ class Cache(Generic[Options, Result]):
             result, shared = await self._ask(slot, call, running)
             return result
         except LlmError as error:
-            shared = None if error.failure.code is FailureCode.ABORTED else error
+            # A stream that is cut after its first word is not retried, but the others can be.
+            was_cut = call.hold is not None and running.record(None).first_token_s is not None
+            shared = None if was_cut or error.failure.code is FailureCode.ABORTED else error
             raise
         finally:
             self._in_flight.pop(slot.secret).set_result(shared)
@@ -178,12 +186,15 @@ class _Slot:
             with suppress(StoreAwayError):
                 await self._store.write({self.secret: expiring_in(LEASE_S, _PENDING)})
 
+    def is_fresh(self, cached: _Cached) -> bool:
+        """Another request may accept an older answer than this one does."""
+        return not self._policy.ttl_s or time.time() - cached.made_at <= self._policy.ttl_s
+
     def _if_fresh(self, content: bytes) -> _Cached | None:
-        """Another request may have kept it for longer than this one accepts."""
         if content == _PENDING:
             return None
-        cached, ttl_s = msgspec.msgpack.decode(content, type=_Cached), self._policy.ttl_s
-        return None if ttl_s and time.time() - cached.made_at > ttl_s else cached
+        cached = msgspec.msgpack.decode(content, type=_Cached)
+        return cached if self.is_fresh(cached) else None
 
 
 def not_cached(message: str) -> LlmError:
@@ -193,9 +204,13 @@ def not_cached(message: str) -> LlmError:
 
 def _secret_of(call: Call[Any, Any]) -> str:
     """The order of keys counts, since a model writes a schema's properties in their order."""
-    targets = [
-        (target.name, target.route.adapter_name, target.route.adapter.settings.base_url)
-        for target in call.targets
-    ]
+    targets = [(one.name, one.route.adapter_name, _settings_of(one)) for one in call.targets]
     request = msgspec.json.encode([call.api, call.choices, targets, call.options])
     return secret_for("cache", call.caller.name, hashlib.sha256(request).hexdigest())
+
+
+def _settings_of(target: Target) -> str:
+    """As text, since a plugin's settings need not be JSON."""
+    route = target.route.adapter.settings
+    model = route.model(target.model) or ModelSettings(id=target.model)
+    return repr([one.model_dump(exclude=_NOT_IN_KEY) for one in (route, model)])

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from adapters import Answer, Embeddings, FinishKind, Usage
+from adapters import Answer, Embeddings, FinishKind, ReasoningBlock, Usage
 from adapters.toolkit import is_json
 from app.call.call import Call
 from app.call.events import Sink
@@ -49,6 +49,6 @@ def _is_complete(answer: Answer) -> bool:
     """A client that asks again after a poor answer must not get the same one."""
     return (
         answer.reason.kind in (FinishKind.STOP, FinishKind.TOOL_CALLS)
-        and bool(answer.blocks)
+        and any(type(block) is not ReasoningBlock for block in answer.blocks)
         and all(is_json(call.arguments.encode()) for call in answer.tool_calls)
     )

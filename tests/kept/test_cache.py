@@ -1,11 +1,13 @@
+import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.kept.support import TEXT, WORDS, database_away, paused_answer, sdk, unique
+from tests.kept.support import KEY, TEXT, WORDS, database_away, paused_answer, sdk, unique
 from tests.support import chat
 from tests.support.provider import Reply
-from tests.support.weir import events, eventually
+from tests.support.weir import events, eventually, route
 
 CACHED = {"x-weir-cache-ttl": "60"}
 ONLY_IF_CACHED = {"cache-control": "only-if-cached"}
@@ -110,6 +112,7 @@ def test_only_an_equal_request_of_the_same_key_hits(pair, prompt):
     "reply",
     [
         chat.cut(*WORDS),
+        chat.answer(chat.reasoning("Hm.")),
         chat.answer("Half", finish_reason="length"),
         chat.answer("Half", finish_reason="content_filter"),
         chat.answer(chat.tool_call('{"city": '), finish_reason="tool_calls"),
@@ -154,3 +157,49 @@ def test_without_the_database_every_call_misses(pair, prompt):
 def test_a_bad_time_is_refused(pair, ttl):
     answer = pair.one.chat("p/m", "Hi", {"x-weir-cache-ttl": ttl})
     assert (answer.status_code, answer.json()["error"]["param"]) == (400, "x-weir-cache-ttl")
+
+
+def test_a_route_misses_once_a_setting_changes_its_answers(pair, serve, database_url, prompt):
+    changes = [
+        ({}, "miss"),
+        ({"reasoning_effort": "low"}, "miss"),
+        ({"headers": {"x-deployment": "blue"}}, "miss"),
+        ({"models": [{"id": "m", "max_tokens": 5}]}, "miss"),
+        ({"retry": {}, "models": ["other", {"id": "m", "price": {"input": 9}}]}, "hit"),
+    ]
+    for settings, result in changes:
+        config = {"providers": {"p": route(pair.provider, **settings)}}
+        weir = serve(config, api_key=KEY, database_url=database_url)
+        assert weir.chat("p/m", prompt, CACHED).headers["x-weir-cache"] == result, settings
+
+
+def test_a_stream_that_is_cut_does_not_fail_the_calls_that_wait_for_it(pair, prompt):
+    go_on = threading.Event()
+    pair.provider.script(chat.cut("Half", go_on))
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(pair.one.chat, "p/m", prompt, CACHED, stream=True)
+        eventually(lambda: pair.asked)
+        waiting = pool.submit(pair.one.chat, "p/m", prompt, CACHED)
+        eventually(lambda: in_flight(pair) == 2)
+        go_on.set()
+    assert text_of(waiting.result()) == TEXT
+
+
+def test_a_call_that_waits_takes_no_older_answer_than_it_asked_for(pair, prompt, monkeypatch):
+    pair.one.chat("p/m", prompt, CACHED)
+    store, has_begun = pair.one.gateway.storage.expiring, threading.Event()
+    claim = store.claim
+
+    async def once_another_waits(*arguments):
+        has_begun.set()
+        while in_flight(pair) < 2:
+            await asyncio.sleep(0.005)
+        monkeypatch.undo()
+        return await claim(*arguments)
+
+    monkeypatch.setattr(store, "claim", once_another_waits)
+    with ThreadPoolExecutor(1) as pool:
+        patient = pool.submit(pair.one.chat, "p/m", prompt, CACHED)
+        has_begun.wait()
+        strict = pair.one.chat("p/m", prompt, {"x-weir-cache-ttl": "0.000001"})
+    assert [one.headers["x-weir-cache"] for one in (patient.result(), strict)] == ["hit", "miss"]
