@@ -249,3 +249,13 @@ def test_middleware_the_cache_and_resuming_work_together(make_pair):
         text = "".join(chunk["choices"][0]["delta"].get("content") or "" for chunk in chunks)
         assert (text, chunks[-1]["weir"]["cache"]) == (TEXT.replace("word0", "WORD0"), cache)
     assert pair.asked == 1
+
+
+def test_a_kept_answer_outlasts_its_route(pair, serve, database_url):
+    weir = serve(api_key=KEY, database_url=database_url)
+    for way in ({}, {"stream": True}, {"background": True, "stream": True}):
+        body, key = {"model": "p/m", "input": "Hello", **way}, {"idempotency-key": unique()}
+        assert weir.http.post("/v1/responses", json=body, headers=key).status_code == 404
+        first = pair.one.http.post("/v1/responses", json=body, headers=key)
+        again = weir.http.post("/v1/responses", json=body, headers=key)
+        assert (again.status_code, again.text) == (200, first.text)

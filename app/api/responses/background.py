@@ -16,7 +16,7 @@ from app.api.responses.turns import NewTurn, Turns
 from app.api.resume.calls import LoggedStream
 from app.api.resume.follow import follow
 from app.api.resume.key import IdempotencyKey
-from app.api.resume.once import as_resumed
+from app.api.resume.once import as_resumed, holder_if_unrouted
 from app.call.call import Generation, now
 from app.call.operations import Choices
 from app.call.outcome import Outcome
@@ -53,6 +53,8 @@ async def begin(
     """Returns once the call is let in, so a refusal keeps its status."""
     responses, key = Responses(request.gateway, request.caller.name), request.idempotency_key
     logs, store = request.gateway.logs, request.gateway.storage.expiring
+    if key and (holder := await holder_if_unrouted(request, key, call)):
+        return await _again(request, responses, key, holder, streamed)
     call = await call.estimated()
     name, ttl_s = responses.log_name(maker.id), responses.turns.items.ttl_s
     first = maker.in_progress(call.destination.name, [])
@@ -62,8 +64,7 @@ async def begin(
     # Only a response that can be read is put under the key.
     if key and (holder := await _holder_of(key, request.gateway, maker.id, ttl_s)):
         await responses.turns.delete(maker.id)
-        key.check(holder)
-        return await _again(request, responses, holder.run, streamed)
+        return await _again(request, responses, key, holder, streamed)
     _BackgroundCall(maker, request, call, log).start()
     reader = logs.reader(name, 0, None)
     opening = await reader.opening()
@@ -101,8 +102,10 @@ async def _holder_of(
 
 
 async def _again(
-    request: ApiRequest, responses: Responses, response_id: str, streamed: bool
+    request: ApiRequest, responses: Responses, key: IdempotencyKey, holder: Head, streamed: bool
 ) -> Response:
+    key.check(holder)
+    response_id = holder.run
     if not await responses.turns.find(response_id):
         cause = "The response with this `Idempotency-Key` was deleted or evicted."
         raise RefusalError("not_found", f"{cause} Use a new key to create another.")

@@ -8,6 +8,7 @@ from typing import Any, Final
 from fastapi import Response
 from msgspec.structs import replace
 
+from adapters import LlmError
 from app.api.encoder import Encoder, NumberingEncoder
 from app.api.endpoint import ApiRequest
 from app.api.errors import Problem
@@ -55,6 +56,19 @@ def as_resumed(request: ApiRequest, response: Response) -> Response:
     return response
 
 
+async def holder_if_unrouted(
+    request: ApiRequest, key: IdempotencyKey, call: Call[Any, Any]
+) -> Head | None:
+    """A model that no route serves takes no key, but its answer may be kept from before."""
+    try:
+        _ = call.destination
+    except LlmError:
+        if holder := await request.gateway.logs.head(key.secret):
+            return holder
+        raise
+    return None
+
+
 async def _once(
     request: ApiRequest,
     key: IdempotencyKey,
@@ -64,11 +78,9 @@ async def _once(
 ) -> Response:
     logs, config = request.gateway.logs, call.table.config
     call = await call.estimated()
-    # A model that no route serves is refused before the key is taken.
-    _ = call.destination
     terms = LogTerms(config.replay_ttl_ms / 1000, config.resume_ms / 1000)
     name = LogName(key.secret, secrets.token_hex(6), key.fingerprint)
-    claimed = await logs.claim(name, terms)
+    claimed = await holder_if_unrouted(request, key, call) or await logs.claim(name, terms)
     if isinstance(claimed, Head):
         key.check(claimed)
         return await _join(
