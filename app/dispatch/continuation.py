@@ -24,7 +24,7 @@ from adapters.toolkit import RESPONSES_FORMAT, is_json
 from app.call.call import Generation
 from app.call.events import Sink
 from app.config.routes import Target
-from app.dispatch.remainder import Remainder, ask_for_remainder
+from app.dispatch.remainder import Remainder, ask_for_remainder, whole_turn
 from app.dispatch.seam import Seam
 from app.dispatch.splice import Splicer
 
@@ -75,7 +75,11 @@ class ContinuingSplicer(Splicer):
         if remainder is None:
             return options
         self._omissions = remainder.options.omissions
-        self._seam = Seam(self._text.getvalue(), asked_in_words=remainder.is_in_words)
+        self._seam = Seam(
+            self._text.getvalue(),
+            asked_in_words=remainder.is_in_words,
+            is_echoed=remainder.is_echoed,
+        )
         return remainder.options
 
     def keeps_output(self, failure: Failure, output_tokens: int) -> bool:
@@ -156,8 +160,11 @@ class ContinuingSplicer(Splicer):
 
     def finish(self, kind: FinishKind) -> None:
         needs_json = self._seam and self._call.options.response_format and kind is FinishKind.STOP
-        if needs_json and not is_json(self._text.getvalue().encode()):
-            raise LlmError(_BROKEN_JSON)
+        if needs_json:
+            text = self._text.getvalue()
+            turn = whole_turn(self._call.options, text)
+            if not (is_json(text.encode()) or is_json(turn.encode())):
+                raise LlmError(_BROKEN_JSON)
         self._close_last_text()
 
     def _remainder(self, options: CallOptions, target: Target) -> Remainder | None:

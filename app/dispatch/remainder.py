@@ -1,5 +1,6 @@
 """The request for the rest of an answer that was cut."""
 
+import re
 from typing import Final, NamedTuple
 
 from msgspec.structs import replace
@@ -7,9 +8,10 @@ from msgspec.structs import replace
 from adapters import CallOptions, LlmError, Message, PreparedCall, TextBlock
 from app.config.routes import Target
 from app.config.schema import Continuation
+from app.dispatch.seam import QUOTED_CHARS
 
-# By repeating these, a model that is asked in words shows where its text joins on.
-_QUOTED_CHARS: Final = 40
+# An object or an array, but not a link or a footnote such as `[1]`.
+_OPENS_JSON: Final = re.compile(r'\s*(\{|\[\s*([\[{"]|-?[\d.]+,|$))')
 _ASK: Final = (
     "Your answer was cut off. Write the rest of it, with no remark and no new start. "
     "Begin by repeating its last words exactly. They were:\n"
@@ -19,6 +21,8 @@ _ASK: Final = (
 class Remainder(NamedTuple):
     options: CallOptions
     is_in_words: bool = False
+    is_echoed: bool = False
+    """The provider has repeated the client's own prefix, so it will repeat this one."""
 
 
 def ask_for_remainder(
@@ -39,29 +43,37 @@ def ask_for_remainder(
     )
     if not (text := sent.rstrip()):
         return Remainder(options)
-    options = replace(options, messages=_ending_in(options, text))
+    turn = whole_turn(options, text)
+    is_echoed = bool(options.prefix_flag) and turn == text
+    options = replace(options, messages=_ending_in(options, turn))
     if _takes_prefix(options, target):
-        return Remainder(options)
+        return Remainder(options, is_echoed=is_echoed)
     # Several providers take a prefix only without thinking, and the thinking has been done.
     unthinking = replace(options, reasoning_effort="off", reasoning_budget=None)
     if _takes_prefix(unthinking, target):
         options.omissions.note("continuation.reasoning")
-        return Remainder(unthinking)
-    if level != "prompt" or options.response_format or text.lstrip().startswith(("{", "[{", '["')):
+        return Remainder(unthinking, is_echoed=is_echoed)
+    is_json = options.response_format or _OPENS_JSON.match(text) or _OPENS_JSON.match(turn)
+    # In an infill, the words would be taken for the suffix.
+    if level != "prompt" or is_json or options.completion == "infill":
         return None
-    messages = [*options.messages, Message.of("user", _ASK + text[-_QUOTED_CHARS:])]
+    messages = [*options.messages, Message.of("user", _ASK + text[-QUOTED_CHARS:])]
     return Remainder(replace(options, messages=messages, prefix_flag=None), is_in_words=True)
 
 
-def _ending_in(options: CallOptions, text: str) -> list[Message]:
+def whole_turn(options: CallOptions, text: str) -> str:
     """A client may have begun the turn itself, and some providers echo that."""
+    last = options.messages[-1]
+    was_echoed = options.prefix_flag and text.startswith(last.text)
+    return text if last.role != "assistant" or last.tool_calls or was_echoed else last.text + text
+
+
+def _ending_in(options: CallOptions, turn: str) -> list[Message]:
     *earlier, last = options.messages
     if last.role != "assistant" or last.tool_calls:
-        return [*options.messages, Message.of("assistant", text)]
-    was_echoed = options.prefix_flag and text.startswith(last.text)
+        return [*options.messages, Message.of("assistant", turn)]
     others = [block for block in last.content if type(block) is not TextBlock]
-    whole = TextBlock(text if was_echoed else last.text + text)
-    return [*earlier, replace(last, content=[*others, whole])]
+    return [*earlier, replace(last, content=[*others, TextBlock(turn)])]
 
 
 def _takes_prefix(options: CallOptions, target: Target) -> bool:

@@ -1,9 +1,12 @@
 """Joins a continuation to the text that the client has: nothing twice, and the spaces right."""
 
 from typing import Final
+from unicodedata import east_asian_width
 
 from adapters import FailureCode, LlmError
 
+# By repeating these, a model that is asked in words shows where its text joins on.
+QUOTED_CHARS: Final = 40
 # How much of the end a model that was asked in words may repeat.
 _TAIL_CHARS: Final = 1000
 # Below this, a repeat that does not begin with a word is taken for chance.
@@ -19,7 +22,7 @@ class Seam:
     are shown the text without its trailing white space, which some providers refuse.
     """
 
-    def __init__(self, sent: str, *, asked_in_words: bool) -> None:
+    def __init__(self, sent: str, *, asked_in_words: bool, is_echoed: bool = False) -> None:
         self.chars_cut = 0
         self._sent = sent.strip()
         self._sent_space = sent[len(sent.rstrip()) :]
@@ -28,7 +31,7 @@ class Seam:
         self._held: list[str] = []
         self._length = 0
         """Of what is held, without the white space that it begins with."""
-        self._may_echo = asked_in_words or len(self._sent) >= _SURE_CHARS
+        self._may_echo = asked_in_words or is_echoed or len(self._sent) >= _SURE_CHARS
 
     def feed(self, text: str) -> str:
         """The part that is new. Raises `LlmError` if the model has begun another answer."""
@@ -50,7 +53,7 @@ class Seam:
         start, self._held, self._is_open = "".join(self._held), [], False
         words = start.lstrip()
         is_echo = self._may_echo and words.startswith(self._sent)
-        repeated = len(self._sent) if is_echo else self._overlap(words, words != start)
+        repeated = len(self._sent) if is_echo else self._overlap(start)
         restarts = len(self._sent) > _RESTART_CHARS and words.startswith(
             self._sent[:_RESTART_CHARS]
         )
@@ -61,15 +64,22 @@ class Seam:
         self.chars_cut += len(start) - len(rest)
         return self._without_sent_space(rest)
 
-    def _overlap(self, words: str, after_space: bool) -> int:
-        """The length of the longest end of the sent text that `words` begin with."""
-        tail = self._tail
+    def _overlap(self, start: str) -> int:
+        """The length of the end of the sent text that the words of `start` begin with."""
+        tail, words = self._tail, start.lstrip()
+        space = start[: len(start) - len(words)]
+        # In a row of dashes or zeros, a longer match would take new text for a repeat.
+        if words.startswith(quoted := tail[-QUOTED_CHARS:].lstrip()):
+            return len(quoted)
         for length in range(min(len(tail), len(words)), 1, -1):
             if tail.endswith(words[:length]):
-                begins_word = not tail[-length - 1 : -length].isalnum()
+                before = tail[-length - 1 : -length]
+                # Chinese and Japanese have no spaces, so a word can begin anywhere.
+                begins_word = not before.isalnum() or east_asian_width(before) == "W"
                 # In "an" and " answer", the space says that the word is a new one.
-                is_other_word = after_space and words[length : length + 1].isalnum()
-                if length >= _SURE_CHARS or (begins_word and not is_other_word):
+                is_other_word = space and words[length : length + 1].isalnum()
+                indent = len(space) if tail.endswith(space + words[:length]) else 0
+                if indent + length >= _SURE_CHARS or (begins_word and not is_other_word):
                     return length
         return 0
 

@@ -12,6 +12,7 @@ from tests.support.weir import events, route
 
 HEAD, TAIL = "Ice floats because water", " expands as it freezes."
 PREFIX, PROMPT = ({"x-weir-continuation": level} for level in ("prefix", "prompt"))
+JSON = {"response_format": {"type": "json_object"}}
 TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": {}}}]
 
 
@@ -89,10 +90,34 @@ def test_prefix_passes_over_a_target_that_takes_none(weir, provider):
     assert "error" in ask(weir, "words/m", PREFIX)[1]
 
 
-@pytest.mark.parametrize("fields", [{"response_format": {"type": "json_object"}}, {}])
-def test_json_is_never_asked_for_in_words(weir, provider, fields):
-    provider.script(chat.cut('{"answer": "Ice'), chat.answer('"}'))
-    assert "error" in ask(weir, "words/m", PROMPT, **fields)[1]
+def begun(text, **flags):
+    turn = {"role": "assistant", "content": text, **flags}
+    return {"messages": [{"role": "user", "content": "Why?"}, turn]}
+
+
+def test_json_is_never_asked_for_in_words(weir, provider):
+    cases = [('"Ice', JSON), ('"answer": "Ice', begun("{"))]
+    cases += [(text, {}) for text in ('{"answer": "Ice', '[\n  {\n    "a', "[[1], [", "[1, 2")]
+    for text, fields in cases:
+        provider.script(chat.cut(text))
+        assert "error" in ask(weir, "words/m", PROMPT, **fields)[1]
+    assert len(provider.requests) == len(cases)
+
+
+def test_a_turn_that_the_client_began_is_joined_with_or_without_an_echo(serve, provider):
+    weir = serve({"providers": {"p": route(provider, vendor="mistral")}})
+    for flags, expected in (({}, '"a": 1}'), ({"prefix": True}, '{"a": 1}')):
+        provider.script(chat.cut('{"a"'), chat.answer('{"a": 1}'))
+        text, ending, _ = ask(weir, "p/m", PREFIX, **begun("{", **flags), **JSON)
+        assert (text, "error" in ending) == (expected, False)
+
+
+def test_an_infill_is_never_asked_for_in_words(serve, provider):
+    models = [{"id": "m", "rules": {"completions_path": None}}]
+    weir = serve({"providers": {"p": route(provider, models=models)}, "unsupported": "drop"})
+    provider.script(chat.cut(HEAD), chat.answer(TAIL))
+    body = {"model": "p/m", "prompt": "Before", "suffix": "After", "stream": True}
+    assert "error" in events(weir.http.post("/v1/completions", json=body, headers=PROMPT))[-1]
     assert len(provider.requests) == 1
 
 

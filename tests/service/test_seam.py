@@ -35,6 +35,9 @@ def joined(sent, pieces, in_words):
             True,
             "潮汐每天涨落两次，这是因为月球的引力。",
         ),
+        ("这是因为月球", "因为月球的引力。", True, "这是因为月球的引力。"),
+        ("|" + "-" * 60, "-" * 50 + "|", True, "|" + "-" * 70 + "|"),
+        ("if a:\n        ret", "\n        return", True, "if a:\n        return"),
         ("  ", "Hi", True, "  Hi"),
     ],
 )
