@@ -72,10 +72,12 @@ class Cluster:
     def play_kubelet(self, stop):
         """Binds claims, runs the pods of jobs, and reports Weir's own as ready."""
         while not stop.wait(0.2):
+            # First, so that no pod is ready before its claim, which is older, is bound.
+            pods = self.list("pods")
             for claim in self.list("persistentvolumeclaims"):
                 if claim["status"]["phase"] == "Pending":
                     self._report("persistentvolumeclaims", claim, {"phase": "Bound"})
-            for pod in self.list("pods"):
+            for pod in pods:
                 if pod["status"]["phase"] != "Pending":
                     continue
                 if pod["spec"]["restartPolicy"] == "Never":
