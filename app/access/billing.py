@@ -130,7 +130,7 @@ def _add_attempt(entry: Entry, attempt: AttemptRecord) -> None:
         entry.estimated_tokens += _bounded(attempt.estimated.total_tokens)
     if attempt.cost is None:
         entry.unpriced_tokens += entry.tokens - tokens_before
-    if cost := attempt.cost or attempt.least_cost:
+    if cost := attempt.booked_cost:
         entry.cost_nanos += _bounded(cost.nanos, _MOST_NANOS)
         entry.saved_nanos += _bounded(cost.saved_nanos, _MOST_NANOS)
 

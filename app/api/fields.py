@@ -142,8 +142,6 @@ def providers_metadata(metadata: JsonObject, omissions: Omissions) -> JsonObject
 
 def hints_in(body: JsonObject, omissions: Omissions) -> JsonObject:
     hints = picked(body, HINTS)
-    if not hints:
-        return hints
     if isinstance(hints.get("metadata"), dict):
         hints["metadata"] = providers_metadata(hints["metadata"], omissions)
     if hints.get("service_tier") == "auto":

@@ -76,9 +76,14 @@ class AttemptRecord(Struct, frozen=True, kw_only=True):
     cost: Cost | None
     """None if there is no usage, or if the price is unknown."""
     least_cost: Cost | None = None
-    """Where the price is unknown and a budget pays, the known part. It is booked as the cost."""
+    """Where the price is unknown and a budget pays, the known part."""
     dropped: Sequence[str] = ()
     """What the request left out or weakened."""
+
+    @property
+    def booked_cost(self) -> Cost | None:
+        """What the ledger, the metrics and a budget count."""
+        return self.cost or self.least_cost
 
     @property
     def is_stalled(self) -> bool:
@@ -118,7 +123,7 @@ class Spend(Struct, frozen=True):
         if not usages:
             return cls(None, False, None)
         usage, is_estimated = reduce(add, usages), any(one.estimated for one in attempts)
-        booked = sum([one.cost or one.least_cost or _FREE for one in attempts], _FREE).usd
+        booked = sum([one.booked_cost or _FREE for one in attempts], _FREE).usd
         if all(one.cost for one in attempts if one.usage):
             return cls(usage, is_estimated, booked)
         return cls(usage, is_estimated, None, booked or None)

@@ -130,7 +130,7 @@ class Series:
         self._count_tokens(attempt.usage, attempt.estimated or _NO_ESTIMATE)
         if attempt.cost is None:
             self._counter(metrics.unpriced).add(attempt.usage.total_tokens)
-        if cost := attempt.cost or attempt.least_cost:
+        if cost := attempt.booked_cost:
             self._counter(metrics.cost).add(cost.usd)
             self._counter(metrics.savings).add(cost.saved_usd)
 

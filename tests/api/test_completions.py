@@ -4,8 +4,9 @@ import openai
 import pytest
 
 from tests.support import chat, messages
+from tests.support.fixtures import module_provider  # noqa: F401
 from tests.support.inprocess import InProcessWeir
-from tests.support.provider import Provider, Reply, sse
+from tests.support.provider import Reply, sse
 from tests.support.weir import route
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
@@ -24,12 +25,6 @@ def filled(*texts):
 def generated(*texts):
     lines = [*({"response": text} for text in texts), {"done": True, "eval_count": 2}]
     return Reply([json.dumps(line).encode() + b"\n" for line in lines])
-
-
-@pytest.fixture(scope="module")
-def provider():
-    with Provider() as scripted:
-        yield scripted
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,9 @@
 import openai
 import pytest
 
+from tests.support.fixtures import module_provider  # noqa: F401
 from tests.support.inprocess import InProcessWeir
-from tests.support.provider import Provider, Reply
+from tests.support.provider import Reply
 from tests.support.weir import route
 
 VECTORS = [[0.5, -1.0], [0.25, 2.0]]
@@ -12,12 +13,6 @@ def vectors(count=1, tokens=7):
     data = [{"index": index, "embedding": VECTORS[index]} for index in reversed(range(count))]
     usage = {"usage": {"prompt_tokens": tokens}} if tokens else {}
     return Reply.json({"data": data, **usage})
-
-
-@pytest.fixture(scope="module")
-def provider():
-    with Provider() as scripted:
-        yield scripted
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,9 @@ from itertools import count
 import pytest
 
 from tests.support import chat, gemini, messages, responses
+from tests.support.fixtures import module_provider  # noqa: F401
 from tests.support.inprocess import InProcessWeir
-from tests.support.provider import Provider, Reply
+from tests.support.provider import Reply
 from tests.support.weir import route
 
 ADAPTERS = {
@@ -33,12 +34,6 @@ THOUGHT = [{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "Hel
 USER_ID = {"metadata": {"user_id": "u"}}
 EXTRA = "Extra inputs are not permitted"
 MODELS = (f"m{number}" for number in count())
-
-
-@pytest.fixture(scope="module")
-def provider():
-    with Provider() as scripted:
-        yield scripted
 
 
 @pytest.fixture(scope="module")

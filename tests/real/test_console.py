@@ -20,14 +20,9 @@ from tests.real.console import (
 )
 from tests.real.tools import run
 from tests.support import chat
-from tests.support.provider import Provider, Reply
+from tests.support.fixtures import module_provider  # noqa: F401
+from tests.support.provider import Reply
 from tests.support.weir import Weir, eventually
-
-
-@pytest.fixture(scope="module")
-def provider():
-    with Provider() as scripted:
-        yield scripted
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ from tests.real.debian import debian_package
 from tests.real.tools import run
 from tests.support import chat
 from tests.support.docs import REPOSITORY, examples, page
+from tests.support.fixtures import module_provider  # noqa: F401
 from tests.support.provider import Provider, Reply
 from tests.support.weir import Weir, eventually, free_port, route
 
@@ -39,12 +40,6 @@ PRICED = {"id": "big", "price": {"input": 21, "output": 42, "cache_read": 2}}
 @pytest.fixture(scope="module")
 def programs():
     return debian_package("prometheus") / "usr/bin"
-
-
-@pytest.fixture(scope="module")
-def provider():
-    with Provider() as scripted:
-        yield scripted
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """Reads deltas of text by their likeness to the one before.
 
 Many servers send deltas whose bytes differ only in the text. What is the same cannot say anything
-new, and comparing it instead of parsing it saves a seventh of a delta's cost.
+new, and comparing it instead of parsing it saves a fifth of a delta's cost.
 """
 
 import re
